@@ -1,0 +1,77 @@
+"""Tasks 2.1 and 2.2: the whole captioner, from image features and a caption to logits."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from src.models.decoder import CaptionDecoder
+
+
+@keras.utils.register_keras_serializable("captionlab")
+class ImageCaptioningModel(keras.Model):
+    """Projects an image's features to the decoder's width, and decodes a caption against them."""
+
+    def __init__(
+        self,
+        vocab_size: int,
+        embed_size: int = 128,
+        num_heads: int = 4,
+        num_layers: int = 2,
+        ff_dim: int = 256,
+        image_feature_dim: int = 2048,
+        max_length: int = 40,
+        dropout_rate: float = 0.1,
+        **kwargs: Any,
+    ) -> None:
+        """Task 2.1: set `self.image_projection`, a `keras.Sequential` of three layers.
+
+        In this order: a `Dense` layer to `embed_size`, with its bias and no activation; dropout
+        at `dropout_rate`; a `LayerNormalization`, with any epsilon from 1e-6 to 1e-3.
+        It maps [batch, regions, image_feature_dim] to [batch, regions, embed_size].
+        """
+        super().__init__(**kwargs)
+        self.vocab_size = vocab_size
+        self.embed_size = embed_size
+        self.num_heads = num_heads
+        self.num_layers = num_layers
+        self.ff_dim = ff_dim
+        self.image_feature_dim = image_feature_dim
+        self.max_length = max_length
+        self.dropout_rate = dropout_rate
+        self.decoder = CaptionDecoder(
+            vocab_size, embed_size, num_heads, num_layers, ff_dim, max_length, dropout_rate
+        )
+        # BEGIN SOLUTION 2.1
+        self.image_projection = keras.Sequential(
+            [
+                keras.layers.Dense(embed_size),
+                keras.layers.Dropout(dropout_rate),
+                keras.layers.LayerNormalization(epsilon=1e-6),
+            ]
+        )
+        # END SOLUTION
+
+    def call(self, inputs: tuple[tf.Tensor, tf.Tensor], training: bool = False) -> tf.Tensor:
+        """Task 2.2: project the image's features, and hand them to `self.decoder` with the tokens.
+
+        inputs:  (image_features [batch, regions, image_feature_dim], caption_tokens [batch, length])
+        returns: the decoder's logits [batch, length, vocab_size]
+
+        Both parts hold dropout, which must act in training and only then.
+        """
+        # BEGIN SOLUTION 2.2
+        image_features, caption_tokens = inputs
+        projected = self.image_projection(image_features, training=training)
+        return self.decoder(caption_tokens, projected, training=training)
+        # END SOLUTION
+
+
+def print_model_summary(model: ImageCaptioningModel, regions: int = 49) -> None:
+    """Run the model once, which makes its weights, and print its layers and their sizes."""
+    features = np.zeros((1, regions, model.image_feature_dim), np.float32)
+    model((tf.constant(features), tf.ones((1, 2), tf.int32)))
+    model.summary()

@@ -1,0 +1,129 @@
+"""Part 1: from caption text to token ids, and back."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+VOCABULARY_FORMAT = 1
+
+
+def clean_text(text: str) -> str:
+    """Lower-case a caption and keep only its words: no URLs, HTML tags or punctuation."""
+    text = re.sub(r"https?://\S+|www\.\S+|<[^<>]*>", " ", text.lower())
+    return " ".join(re.findall(r"[^\W_]+", text))
+
+
+class CaptionTokenizer:
+    """Numbers the words of the captions. Ids 0 to 3 belong to the special tokens, in this order."""
+
+    PAD_TOKEN = "<PAD>"
+    START_TOKEN = "<START>"
+    END_TOKEN = "<END>"
+    UNK_TOKEN = "<UNK>"
+
+    def __init__(self, max_vocab_size: int = 10000, min_word_freq: int = 5) -> None:
+        self.max_vocab_size = max_vocab_size
+        self.min_word_freq = min_word_freq
+        self.word2idx: dict[str, int] = {}
+        self.idx2word: dict[int, str] = {}
+        self.vocab_size = 0
+
+    def fit(self, captions: dict[str, list[str]]) -> None:
+        """Task 1.1: build the vocabulary, in `word2idx`, `idx2word` and `vocab_size`.
+
+        `captions` maps each image's name to its captions, which are already clean. Words are
+        separated by whitespace. PAD, START, END and UNK take ids 0 to 3. From id 4 come the
+        words that occur at least `min_word_freq` times, the most frequent first.
+
+        `max_vocab_size` caps the whole vocabulary, special tokens included. Words of equal
+        count may come in any order.
+        """
+        # BEGIN SOLUTION 1.1
+        counts: Counter[str] = Counter()
+        for image_captions in captions.values():
+            for caption in image_captions:
+                counts.update(caption.split())
+
+        specials = [self.PAD_TOKEN, self.START_TOKEN, self.END_TOKEN, self.UNK_TOKEN]
+        commonest = counts.most_common(self.max_vocab_size - len(specials))
+        words = [word for word, count in commonest if count >= self.min_word_freq]
+
+        self.word2idx = {word: index for index, word in enumerate(specials + words)}
+        self.idx2word = {index: word for word, index in self.word2idx.items()}
+        self.vocab_size = len(self.word2idx)
+        # END SOLUTION
+
+    def encode(self, caption: str, add_special_tokens: bool = True) -> list[int]:
+        """Task 1.2: return the ids of a caption's words, which are separated by whitespace.
+
+        The caption is already clean: take its words as they are. One that is not in the
+        vocabulary becomes UNK. With `add_special_tokens`, START comes first and END last.
+        """
+        # BEGIN SOLUTION 1.2
+        unknown = self.word2idx[self.UNK_TOKEN]
+        ids = [self.word2idx.get(word, unknown) for word in caption.split()]
+        if add_special_tokens:
+            ids = [self.word2idx[self.START_TOKEN], *ids, self.word2idx[self.END_TOKEN]]
+        return ids
+        # END SOLUTION
+
+    def decode(self, indices: list[int], skip_special_tokens: bool = True) -> str:
+        """Task 1.3: return the words of these ids as one string, with a space between words.
+
+        With `skip_special_tokens`, all four special tokens are left out, UNK too. Decode the
+        whole list; stopping at the first END is also accepted.
+        """
+        # BEGIN SOLUTION 1.3
+        tokens = [self.idx2word[index] for index in indices]
+        if skip_special_tokens:
+            skipped = {self.PAD_TOKEN, self.START_TOKEN, self.END_TOKEN, self.UNK_TOKEN}
+            tokens = [token for token in tokens if token not in skipped]
+        return " ".join(tokens)
+        # END SOLUTION
+
+    def pad_sequences(
+        self, sequences: list[list[int]], max_length: int = 40, padding: str = "post"
+    ) -> np.ndarray:
+        """Task 1.4: return the sequences as an int32 array [len(sequences), max_length].
+
+        A short sequence is filled up with PAD: behind it for "post", in front of it for "pre".
+        A long one keeps its first `max_length` ids; for "pre", keeping its last is also
+        accepted. Leave `sequences` as it was, and do not call a library's padding function.
+        """
+        # BEGIN SOLUTION 1.4
+        pad = self.word2idx[self.PAD_TOKEN]
+        padded = np.full((len(sequences), max_length), pad, dtype=np.int32)
+        for row, sequence in enumerate(sequences):
+            kept = sequence[:max_length]
+            start = 0 if padding == "post" else max_length - len(kept)
+            padded[row, start : start + len(kept)] = kept
+        return padded
+        # END SOLUTION
+
+    def save(self, path: str | Path) -> None:
+        """Write the vocabulary as JSON."""
+        stored = {
+            "format": VOCABULARY_FORMAT,
+            "max_vocab_size": self.max_vocab_size,
+            "min_word_freq": self.min_word_freq,
+            "words": [self.idx2word[index] for index in range(self.vocab_size)],
+        }
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(json.dumps(stored), encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | Path) -> CaptionTokenizer:
+        """Read a vocabulary that `save` wrote."""
+        stored = json.loads(Path(path).read_bytes())
+        if stored.get("format") != VOCABULARY_FORMAT:
+            raise ValueError(f"{path} is not a vocabulary of format {VOCABULARY_FORMAT}")
+        tokenizer = cls(stored["max_vocab_size"], stored["min_word_freq"])
+        tokenizer.idx2word = dict(enumerate(stored["words"]))
+        tokenizer.word2idx = {word: index for index, word in tokenizer.idx2word.items()}
+        tokenizer.vocab_size = len(tokenizer.idx2word)
+        return tokenizer
