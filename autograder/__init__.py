@@ -1,0 +1,1 @@
+"""The captionlab grader. Data passes one way: upload, worker, judge, report."""

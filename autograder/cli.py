@@ -1,0 +1,134 @@
+"""The `captionlab` command. Each subcommand imports what it needs, so that --help answers at once."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autograder.course import DEFAULT_ASSIGNMENT, Assignment, assignment_names, find_course
+from autograder.errors import GraderFault
+from autograder.judge import launch
+
+app = typer.Typer(
+    help="Run an image-captioning course: make the stencil and goldens, release them, and grade.\n\n"
+    "Commands work on the course that holds the current folder. Outside any, they use the course "
+    "that came with this installation.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+One = Annotated[str, typer.Option("--assignment", metavar="NAME", help="Which assignment.")]
+Some = Annotated[
+    str | None, typer.Option("--assignment", metavar="NAME", help="Only this assignment, not all.")
+]
+Check = Annotated[bool, typer.Option("--check", help="Change nothing, and exit 1 on drift.")]
+Force = Annotated[bool, typer.Option("--force", help="Overwrite work done in student/.")]
+Unconfined = Annotated[
+    bool, typer.Option("--unconfined", help="Run code even where it cannot be confined.")
+]
+
+
+def _assignments(name: str | None) -> list[Assignment]:
+    course = find_course()
+    return [
+        Assignment.load(course, each) for each in ([name] if name else assignment_names(course))
+    ]
+
+
+def _finish(problems: list[str], otherwise: str) -> None:
+    print("\n".join(problems) or otherwise)
+    if problems:
+        raise typer.Exit(1)
+
+
+@app.command()
+def stencil(check: Check = False, force: Force = False, assignment: Some = None) -> None:
+    """Write student/ from reference/, with a stub in place of each solution."""
+    from autograder.staff.stencil import drift, write_stencil
+
+    course = _assignments(assignment)[0].course
+    if check:
+        _finish(
+            [f"student/{path} is stale." for path in drift(course)], "The stencil is up to date."
+        )
+    else:
+        changed = write_stencil(course, force)
+        print(
+            "\n".join(f"wrote student/{path}" for path in changed) or "The stencil is up to date."
+        )
+
+
+@app.command()
+def goldens(
+    check: Check = False,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=2**63 - 1, help="Draw a new term's staff-only inputs.")
+    ] = None,
+    assignment: Some = None,
+) -> None:
+    """Write fixtures/ from reference/, and print what changed."""
+    launch.warm_up(tensorflow=True)
+    from autograder.staff.goldens import goldens_problems, remake_goldens
+
+    if check:
+        problems = [line for each in _assignments(assignment) for line in goldens_problems(each)]
+        _finish(problems, "The goldens are up to date.")
+        return
+    for each in _assignments(assignment):
+        print("\n".join(remake_goldens(each, seed)))
+
+
+@app.command()
+def update(force: Force = False, assignment: Some = None) -> None:
+    """After editing the reference or a check: write the stencil and the goldens."""
+    stencil(force=force, assignment=assignment)
+    goldens(assignment=assignment)
+
+
+@app.command()
+def audit(
+    assignment: One = DEFAULT_ASSIGNMENT,
+    task: Annotated[str | None, typer.Option(help="Only the entries of this task or part.")] = None,
+) -> None:
+    """Grade every catalogued reading and mistake, and print which checks catch what."""
+    launch.warm_up(tensorflow=True)
+    from autograder.staff.audit import run_audit
+
+    found = run_audit(_assignments(assignment)[0], task)
+    print("\n".join(found.lines))
+    _finish(found.problems, "The audit is clean.")
+
+
+@app.command(hidden=True)
+def run(
+    course: Path,
+    path: Annotated[Path | None, typer.Argument()] = None,
+    assignment: One = os.environ.get("CAPTIONLAB_ASSIGNMENT", DEFAULT_ASSIGNMENT),
+    unconfined: Unconfined = False,
+) -> None:
+    """Grade PATH and print the report. Without PATH, grade as Gradescope's entry point."""
+    launch.warm_up(tensorflow=True)
+    launch.warm_up(tensorflow=False)
+    from autograder.judge.grade import grade_upload, staleness_note
+    from autograder.report import full_report
+    from autograder.staff.gradescope import policy_of, run_in_container
+
+    if path is None:
+        root = Path(os.environ.get("AUTOGRADER_ROOT", "/autograder")).resolve()
+        raise typer.Exit(run_in_container(root, course.resolve(), assignment, unconfined))
+    chosen = Assignment.load(course.resolve(), assignment)
+    grade = policy_of(chosen).rescaled(grade_upload(chosen, path, unconfined))
+    grade.notes += filter(None, [staleness_note(chosen)])
+    print(full_report(grade))
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="captionlab")
+    except GraderFault as fault:
+        print(f"captionlab: {fault}", file=sys.stderr)
+        sys.exit(2)

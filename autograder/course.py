@@ -1,0 +1,99 @@
+"""Where a course keeps things, and what makes an assignment."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import tomli
+
+from autograder.errors import GraderFault
+
+PACKAGE = Path(__file__).resolve().parent
+BUNDLED_COURSE = PACKAGE / "course"  # only a wheel has it
+DEFAULT_ASSIGNMENT = "transformer"
+
+
+def find_course(start: Path | None = None) -> Path:
+    """The course that holds `start` or the working folder; else the one this package came with."""
+    here = (start or Path.cwd()).resolve()
+    for folder in (here, *here.parents):
+        if (folder / "reference").is_dir() and assignment_names(folder):
+            return folder
+    return BUNDLED_COURSE if BUNDLED_COURSE.is_dir() else PACKAGE.parent
+
+
+def assignment_names(course: Path) -> list[str]:
+    return sorted(path.parent.name for path in course.glob("tests/*/assignment.toml"))
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One folder of checks, and the settings in its assignment.toml."""
+
+    course: Path
+    name: str
+    title: str
+    task_files: list[str]  # globs; the matches that hold solution markers are the task files
+    editable: list[str] = field(default_factory=list)  # provided, but the student's copy is used
+    packages: list[str] = field(default_factory=list)  # importable, with the standard library
+    best_of: list[str] = field(default_factory=list)  # parts of which only the best one counts
+
+    @classmethod
+    def load(cls, course: Path, name: str = DEFAULT_ASSIGNMENT) -> Assignment:
+        names = assignment_names(course)
+        if name not in names:
+            raise GraderFault(f"{course} has no assignment {name!r}. It has: {', '.join(names)}.")
+        path = course / "tests" / name / "assignment.toml"
+        try:
+            return cls(course, name, **tomli.loads(path.read_text("utf-8-sig")))
+        except (TypeError, ValueError) as error:
+            raise GraderFault(f"{path}: {error}") from error
+
+    @property
+    def checks(self) -> Path:
+        return self.course / "tests" / self.name
+
+    @property
+    def probes(self) -> Path:
+        return self.course / "tests" / "probes"
+
+    @property
+    def reference(self) -> Path:
+        return self.course / "reference"
+
+    @property
+    def catalogue(self) -> Path:
+        return self.reference / "catalogue" / self.name
+
+    @property
+    def public_goldens(self) -> Path:
+        return self.course / "fixtures" / f"{self.name}.h5"
+
+    @property
+    def staff_goldens(self) -> Path:
+        return self.course / "fixtures" / "staff" / f"{self.name}.h5"
+
+    def owns(self, tree: Path) -> bool:
+        """Whether `tree` is this checkout's own code, which may run unconfined."""
+        return tree.resolve() in (self.reference.resolve(), (self.course / "student").resolve())
+
+    def fingerprint(self) -> dict[str, str]:
+        """A digest of each file that the goldens are made from."""
+        paths = [
+            *self.reference.glob("src/**/*.py"),
+            *self.catalogue.glob("*.toml"),
+            *self.checks.glob("*.py"),
+            *self.checks.glob("*.toml"),
+            *self.probes.glob("*.py"),
+        ]
+        return {
+            path.relative_to(self.course).as_posix(): digest(path.read_bytes())
+            for path in sorted(paths)
+        }
+
+
+def digest(content: bytes) -> str:
+    """A short hash that a checkout's line ends do not change."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]

@@ -1,0 +1,123 @@
+"""The goldens' file format.
+
+One HDF5 file holds `about`; `expected/<check>` and `mistakes/<check>`, each compressed JSON in
+the wire's form; and `arrays/<digest>`, the features, weights and outputs that the JSON names.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from autograder import wire
+from autograder.errors import GraderFault
+from autograder.submission import Layout
+
+FORMAT = 1
+REMEDY = "Staff: run `captionlab goldens`. Students: get a fresh copy of the handout."
+
+
+@dataclass(frozen=True)
+class Expected:
+    cases: list[dict[str, Any]]
+    outputs: list[list[Any]]  # the distinct lists of results, one result for each case
+    readings: list[int]  # for each accepted reading of the task, which of `outputs` it gives
+
+
+@dataclass(frozen=True)
+class KnownMistake:
+    id: str
+    hint: str
+    outputs: list[Any]
+
+
+class Goldens:
+    """One file, read lazily."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._read: dict[str, Any] = {}
+        try:
+            self._file = h5py.File(io.BytesIO(path.read_bytes()))
+        except OSError as error:
+            raise GraderFault(f"{path} cannot be read: {error}. {REMEDY}") from error
+        if (version := self._file.attrs.get("format")) != FORMAT:
+            raise GraderFault(f"{path} has format {version}, not {FORMAT}. {REMEDY}")
+        self.seed = int(self._file.attrs.get("seed", 0))
+        self.about: dict[str, Any] = self._entry("about")
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(**self._entry("layout"))
+
+    def expected(self, key: str) -> Expected:
+        return Expected(**self._entry(f"expected/{key}"))
+
+    def mistakes(self, key: str) -> list[KnownMistake]:
+        return [KnownMistake(**entry) for entry in self._entry(f"mistakes/{key}")]
+
+    def entries(self) -> dict[str, Any]:
+        """Everything in the file, as `write_goldens` takes it. Reading it verifies it."""
+        names = [name for name in ("about", "layout") if name in self._file]
+        for group in ("expected", "mistakes"):
+            names += [f"{group}/{key}" for key in self._file.get(group, ())]
+        return {name: self._entry(name) for name in names}
+
+    def _entry(self, name: str) -> Any:
+        if name not in self._read:
+            try:
+                self._read[name] = wire.loads(self._file[name][()].tobytes(), self._array)
+            except (KeyError, OSError, RuntimeError, AttributeError, wire.WireError) as error:
+                raise GraderFault(
+                    f"{self.path} is stale or damaged: it has no sound entry {name}. {REMEDY}"
+                ) from error
+        return self._read[name]
+
+    def _array(self, name: str) -> np.ndarray:
+        if name not in self._read:
+            array = self._file["arrays"][name][()]
+            if _name_of(array) != name:
+                raise KeyError(name)
+            self._read[name] = array
+        return self._read[name]  # type: ignore[no-any-return]
+
+
+@cache
+def _open(path: Path, modified: int) -> Goldens:
+    return Goldens(path)
+
+
+def open_goldens(path: Path) -> Goldens:
+    """The file, read once for all the submissions that this process grades."""
+    return _open(path, path.stat().st_mtime_ns if path.exists() else 0)
+
+
+def write_goldens(path: Path, seed: int, entries: dict[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_suffix(".partial")
+    with h5py.File(unfinished, "w", libver=("v110", "v110")) as file:
+        file.attrs.update(format=FORMAT, seed=seed)
+        arrays = file.create_group("arrays")
+
+        def store(array: np.ndarray) -> str:
+            if (name := _name_of(array)) not in arrays:
+                arrays.create_dataset(name, data=array, track_times=False)
+            return name
+
+        for name, value in entries.items():
+            text = np.frombuffer(wire.dumps(value, store), np.uint8)
+            file.create_dataset(
+                name, data=text, chunks=text.shape, compression="gzip", track_times=False
+            )
+    unfinished.replace(path)
+
+
+def _name_of(array: np.ndarray) -> str:
+    return hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""The process that decides. It imports neither a submission nor TensorFlow."""

@@ -1,0 +1,78 @@
+"""Tell a student what is wrong, without the answer."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from autograder import wire
+from autograder.goldens import KnownMistake
+from autograder.judge.compare import same, show
+from autograder.judge.text import shorten
+from autograder.judge.verdict import Fault
+from autograder.wire import Raised
+
+# What an error's text gives away. Most are idioms of the other Keras version.
+SYMPTOMS = {
+    r"Only input tensors may be passed as positional": (
+        "Keras 2 took arguments such as `training` by position. Keras 3 wants them by keyword."
+    ),
+    r"add_weight\(\) got multiple values|Cannot convert '\w+' to a shape": (
+        "The first parameter of `add_weight` is the name in Keras 2 and the shape in Keras 3. "
+        "Keywords work in both."
+    ),
+    r"has no attribute 'ops'|cannot import name 'ops'|No module named 'keras\.ops'": (
+        "`keras.ops` is new in Keras 3, and this grader has Keras 2. `tf` has the same operations."
+    ),
+    r"module 'keras[\w.]*backend' has no attribute": (
+        "Keras 3 dropped most of `keras.backend`. `tf` has the same operations."
+    ),
+    r"Unrecognized keyword arguments|Keyword argument not understood": (
+        "Keras 2 and 3 accept different arguments. Check this one against your version's manual."
+    ),
+    r"'(Symbolic)?Tensor' object has no attribute 'numpy'|convert a symbolic|as a Python `bool`": (
+        "Inside `tf.function` a tensor has no value yet. Can this step be done with `tf` operations?"
+    ),
+    r"null bytes|codec can't decode|Non-UTF-8|encoding problem": (
+        "Python cannot decode this file. Save it as UTF-8."
+    ),
+    r"^RecursionError": "A function calls itself without end.",
+    r"^(MemoryError|ResourceExhaustedError)": "It ran out of memory. Does something grow without end?",
+    r"^SystemExit": "sys.exit() or exit() was called.",
+    r"^(PermissionError|BlockingIOError)": (
+        "The checks let code use its working folder, but no other file, process or network."
+    ),
+}
+
+
+def describe_error(raised: Raised) -> str:
+    headline = f"{raised.kind}: {raised.text}".removeprefix(": ").removesuffix(": ")
+    headline = shorten(re.sub(r"\{\{function_node .*?\}\} ?", "", headline), 700, lines=8)
+    frames = [f"  at {shorten(frame, 200, lines=1)}" for frame in raised.frames[-6:]]
+    hints = [hint for symptom, hint in SYMPTOMS.items() if re.search(symptom, headline)]
+    return "\n".join([headline, *frames, *hints[:1]])
+
+
+def describe_faults(faults: list[Fault], cases: int) -> str:
+    """The smallest failing case: its input, what was expected and what came."""
+    fault = min(faults, key=lambda fault: len(wire.dumps(fault.case)))
+    raised = isinstance(fault.outcome, Raised)
+    what = describe_error(fault.outcome) if raised else fault.explain()
+    if (
+        raised
+        and len(faults) == cases
+        and all(f.outcome == fault.outcome for f in faults if isinstance(f.outcome, Raised))
+    ):
+        return what  # the same error whatever the input
+    inputs = [
+        f"  {name} = {show(value)}" for name, value in fault.case.items() if name != "fixture"
+    ]
+    return "\n".join(["With", *inputs, what] if inputs else [what])
+
+
+def recognise(outcomes: list[Any], mistakes: list[KnownMistake]) -> KnownMistake | None:
+    """The one catalogued mistake that gives exactly these results, if just one does."""
+    if all(isinstance(outcome, Raised) and outcome.kind for outcome in outcomes):
+        return None  # too many mistakes end in the same kind of exception
+    matching = [mistake for mistake in mistakes if same(mistake.outputs, outcomes)]
+    return matching[0] if len({mistake.hint for mistake in matching}) == 1 else None

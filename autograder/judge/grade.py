@@ -1,0 +1,64 @@
+"""Grade one upload from a program, with every check and the staff-only inputs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+
+from autograder import limits
+from autograder.course import Assignment
+from autograder.errors import GraderFault
+from autograder.goldens import open_goldens
+from autograder.judge.plugin import Grading, terms_for
+from autograder.results import Grade
+
+# No configuration, plugin or conftest.py from anywhere can reach the judge.
+SEALED = f"""-c {os.devnull} --noconftest --disable-plugin-autoload --assert=plain -s
+    --import-mode=importlib -p no:terminal -p no:cacheprovider -p no:faulthandler -p no:logging
+    -p no:warnings -p no:unraisableexception -p no:threadexception -p no:debugging -p no:tmpdir
+    -p no:legacypath -p no:doctest -p no:junitxml -p no:subtests -p pytest_timeout
+    --timeout={limits.GRADE_SECONDS + 60}"""
+
+
+def run_checks(assignment: Assignment, plugin: object) -> None:
+    for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
+        os.environ.pop(variable, None)
+    arguments = [str(assignment.checks), f"--rootdir={assignment.course}", *SEALED.split()]
+    pytest.main(arguments, plugins=[plugin])
+
+
+def grade_upload(
+    assignment: Assignment,
+    upload: Path,
+    unconfined: bool = False,
+    secrets: tuple[Path, ...] = (),
+    on_progress: Callable[[Grade], None] | None = None,
+) -> Grade:
+    """Raises GraderFault rather than return a score that is not the submission's own."""
+    if not upload.exists():
+        raise GraderFault(f"There is no {upload}.")
+    terms = terms_for(assignment, upload, unconfined, *secrets)
+    grading = Grading(assignment, upload, terms, staff_inputs=True, on_progress=on_progress)
+    run_checks(assignment, grading)
+    skipped = [check.key for check in grading.grade.checks if check.status == "not run"]
+    if grading.fault or skipped or not grading.grade.checks:
+        raise GraderFault(grading.fault or f"These checks did not run: {skipped or 'all'}.")
+    return grading.grade
+
+
+def stale_files(assignment: Assignment) -> list[str]:
+    """The files that have changed since the goldens were made, where the reference is at hand."""
+    if not assignment.reference.is_dir():
+        return []
+    then = open_goldens(assignment.staff_goldens).about["fingerprint"]
+    now = assignment.fingerprint()
+    return sorted(path for path in {*then, *now} if then.get(path) != now.get(path))
+
+
+def staleness_note(assignment: Assignment) -> str | None:
+    if not (stale := stale_files(assignment)):
+        return None
+    return f"The goldens are stale: {', '.join(stale[:3])} changed. Run `captionlab goldens`."

@@ -1,0 +1,169 @@
+"""Run an assignment's checks on one submission, as a pytest plugin. Every way in shares it."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from autograder import limits
+from autograder.checks import Student
+from autograder.course import BUNDLED_COURSE, Assignment
+from autograder.errors import GraderFault, Refusal
+from autograder.goldens import open_goldens
+from autograder.judge import launch
+from autograder.judge.judge import Failed, Judge, ToDo
+from autograder.judge.remote import Terms
+from autograder.judge.rubric import forget_reports, read_rubric, setting
+from autograder.judge.text import shorten
+from autograder.results import CheckResult, Grade
+
+
+def terms_for(
+    assignment: Assignment, upload: Path, unconfined: bool, *secrets: Path, **options: bool
+) -> Terms:
+    hidden = [assignment.course, BUNDLED_COURSE, upload, *secrets]
+    return Terms(hidden, unconfined or assignment.owns(upload), **options)
+
+
+class CheckFixtures:
+    """Fixtures that let a check declare the parameters that gradescope-utils' decorators fill."""
+
+    @pytest.fixture
+    def set_score(self) -> None:
+        return None
+
+    @pytest.fixture
+    def set_leaderboard_value(self) -> None:
+        return None
+
+
+class Grading(CheckFixtures):
+    def __init__(
+        self,
+        assignment: Assignment,
+        upload: Path,
+        terms: Terms,
+        staff_inputs: bool,
+        on_progress: Callable[[Grade], None] | None = None,
+    ) -> None:
+        self.assignment = assignment
+        self.upload = upload
+        self.terms = terms
+        self.staff_inputs = staff_inputs
+        self.on_progress = on_progress
+        self.grade = Grade(best_of=assignment.best_of)
+        self.fault: str | None = None
+        self.rubric: dict[pytest.Item, CheckResult] = {}
+        self.judge: Judge | None = None
+
+    @pytest.fixture
+    def student(self, request: pytest.FixtureRequest) -> Student:
+        assert self.judge is not None
+        return Student(self.judge)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        checks = [
+            item
+            for item in items
+            if isinstance(item, pytest.Function) and item.path.parent == self.assignment.checks
+        ]
+        try:
+            layout = open_goldens(self.assignment.public_goldens).layout
+            self.rubric = read_rubric(checks, layout.task_files)
+        except GraderFault as fault:
+            self._abort(str(fault))
+        # Checks that need no TensorFlow go first, and run while it loads.
+        self._slow = {i for i, c in self.rubric.items() if c.file in layout.needs_tensorflow}
+        items.sort(key=lambda item: (item not in self.rubric, item in self._slow))
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.fault = f"The checks cannot be loaded.\n{report.longreprtext}"
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, Any]:
+        selected = [item for item in session.items if item in self.rubric]
+        if not selected or session.config.option.collectonly or self.fault:
+            return (yield)
+        if self._slow.intersection(selected):
+            launch.warm_up(tensorflow=True)
+        self.everything = list(self.rubric.values())
+        self.grade.checks = [self.rubric[item] for item in selected]
+        try:
+            self.judge = Judge(self.assignment, self.upload, self.terms, self.staff_inputs)
+            self.grade.notes += self.judge.submission.notes
+        except Refusal as refusal:
+            self.grade.refusal = str(refusal)
+            for check in self.grade.checks:
+                check.status, check.message = "failed", "The upload was refused."
+            pytest.exit(self.grade.refusal, pytest.ExitCode.TESTS_FAILED)
+        except GraderFault as fault:
+            self._abort(str(fault))
+        assert self.judge is not None
+        with launch.hidden(self.terms.secrets):
+            try:
+                return (yield)
+            finally:
+                self.judge.close()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, Any, Any]:
+        check = self.rubric.get(pyfuncitem)
+        if check is None or self.judge is None:
+            return (yield)
+        self.judge.begin(check, self.everything)
+        forget_reports(pyfuncitem)
+        try:
+            yield
+            check.status, check.score = "passed", check.points
+        except ToDo as todo:
+            check.status, check.message = "to do", str(todo)
+        except Failed as failure:
+            check.status, check.message, check.mistake = "failed", str(failure), failure.mistake
+        except AssertionError as failure:
+            check.status, check.message = (
+                "failed",
+                shorten(str(failure), 2000) or "It does not hold.",
+            )
+        except GraderFault as fault:
+            self._abort(str(fault))
+        except (Exception, pytest.fail.Exception) as error:
+            self._abort(f"{pyfuncitem.nodeid} broke: {error!r}")
+        self._finish(pyfuncitem, check, self.judge)
+        if check.status == "to do":
+            pytest.skip("to do")
+        if check.status == "failed":
+            pytest.fail(f"{check.number}  {check.title}\n{check.message}", pytrace=False)
+        return True
+
+    def _finish(self, item: pytest.Function, check: CheckResult, judge: Judge) -> None:
+        partial = setting(item, "__score__")
+        if partial is not None and check.status != "to do" and math.isfinite(partial):
+            check.score = min(max(float(partial), 0.0), check.points)
+            if check.score < check.points and check.status == "passed":
+                check.status, check.message = "failed", "Partly right."
+        if (value := setting(item, "__leaderboard_value__")) is not None:
+            check.leaderboard = {
+                "name": setting(item, "__leaderboard_column__"),
+                "value": shorten(value, 100) if isinstance(value, str) else float(value),
+                "order": setting(item, "__leaderboard_sort_order__"),
+            }
+        check.printed = shorten(judge.workers.printed, limits.PRINTED_CHARACTERS, 30).rstrip()
+        if check.status == "failed" and (cover := setting(item, "__hide_errors__")):
+            check.message, check.printed = cover, ""
+        if check.printed:
+            item.add_report_section("call", "stdout", check.printed + "\n")
+        self.grade.confinement = judge.workers.measures
+        self.grade.seconds = time.monotonic() - judge.started
+        if self.on_progress:
+            self.on_progress(self.grade)
+
+    def _abort(self, fault: str) -> None:
+        self.fault = fault
+        pytest.exit(f"The grader is at fault, not the submission. {fault}", returncode=3)

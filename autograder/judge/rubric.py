@@ -1,0 +1,75 @@
+"""Read a check's points, number, tags and visibility from gradescope-utils' decorators."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+from autograder.errors import GraderFault
+from autograder.results import CheckResult
+
+
+def setting(item: pytest.Function, name: str, default: Any = None) -> Any:
+    """What a decorator set on the check or, failing that, on its class."""
+    holders = [*_wrappers(item.function), item.cls]
+    return next((vars(h)[name] for h in holders if h and name in vars(h)), default)
+
+
+def forget_reports(item: pytest.Function) -> None:
+    """`partial_credit` and `leaderboard` keep their values on the function, across submissions."""
+    for wrapper in _wrappers(item.function):
+        for name in ("__score__", "__leaderboard_value__"):
+            vars(wrapper).pop(name, None)
+
+
+def _wrappers(function: Any) -> Iterator[Any]:
+    while function:
+        yield function
+        function = getattr(function, "__wrapped__", None)
+
+
+def read_rubric(
+    items: list[pytest.Function], task_files: dict[str, str]
+) -> dict[pytest.Item, CheckResult]:
+    """A blank result for each check."""
+    rubric: dict[pytest.Item, CheckResult] = {}
+    seen: Counter[tuple[str, ...]] = Counter()
+    task_titles: dict[tuple[str, ...], str] = {}
+    for item in items:
+        tags = list(setting(item, "__tags__", ()))
+        tasks = tuple(tag.removeprefix("task-") for tag in tags if tag.startswith("task-"))
+        if not tasks:
+            raise GraderFault(
+                f'{item.nodeid} names no task. Give it @tags("task-1.1") or the like.'
+            )
+        if tasks[0] not in task_files:
+            raise GraderFault(
+                f"{item.nodeid} is for task {tasks[0]}, which the goldens do not know. "
+                "Mark its solution in the reference, and run `captionlab goldens`."
+            )
+        points = setting(item, "__weight__")
+        if not isinstance(points, int | float) or not 0 <= points < math.inf:
+            raise GraderFault(f"{item.nodeid} has no points. Give it @weight(...).")
+        seen[tasks] += 1
+        title = _first_line(item.function) or item.name
+        rubric[item] = CheckResult(
+            key=".".join([item.path.stem, *item.nodeid.split("::")[1:]]).replace("/", "_"),
+            number=setting(item, "__number__", f"{tasks[-1]}.{seen[tasks]}"),
+            title=title,
+            tasks=tasks,
+            task_title=task_titles.setdefault(tasks, _first_line(item.cls) or title),
+            file=task_files[tasks[0]],
+            tags=tags,
+            points=points,
+            visibility=setting(item, "__visibility__", "visible"),
+        )
+    return rubric
+
+
+def _first_line(documented: Any) -> str:
+    return (documented and inspect.getdoc(documented) or "").partition("\n")[0].rstrip(".")

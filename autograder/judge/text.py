@@ -1,0 +1,18 @@
+"""Make a submission's words safe and short enough to show."""
+
+from __future__ import annotations
+
+import re
+
+COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
+# Control characters could drive a terminal, and lone surrogates cannot be encoded.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return UNPRINTABLE.sub("?", COLOUR_CODES.sub("", text).replace("\r\n", "\n"))
+
+
+def shorten(text: str, characters: int, lines: int = 1000) -> str:
+    kept = "\n".join(text[:characters].split("\n")[:lines])
+    return printable(kept + (" ... (cut)" if text[len(kept) :].strip() else ""))

@@ -1,0 +1,85 @@
+"""One submission's workers: started when first needed, and replaced when they die."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from autograder.checks import Case, Probe
+from autograder.course import Assignment
+from autograder.errors import GraderFault
+from autograder.judge.remote import Terms, WantsTensorFlow, Worker
+from autograder.submission import Layout, Submission
+from autograder.wire import Raised
+
+
+class Workers:
+    def __init__(
+        self, assignment: Assignment, layout: Layout, submission: Submission, terms: Terms
+    ) -> None:
+        self.terms = terms
+        self.printed = ""
+        self.measures: list[str] = []
+        self._needs_tensorflow = set(layout.needs_tensorflow)
+        self._running: dict[bool, Worker] = {}
+        probes = {path.name: path.read_bytes() for path in assignment.probes.glob("*.py")}
+        self._tree = {
+            "sources": _as_text(submission.sources),
+            "probes": _as_text(probes),
+            "known": sorted({*layout.task_files.values(), *layout.provided}),
+            "packages": assignment.packages,
+        }
+
+    def run(
+        self,
+        probe: Probe,
+        file: str,
+        cases: list[Case],
+        stand_in: bool = False,
+        deadline: float = math.inf,
+    ) -> list[Any]:
+        """One outcome for each case: a value, or `Raised`. Raises `Stopped` if the worker dies."""
+        request = {
+            "probe": probe.function,
+            "settings": probe.settings,
+            "file": file,
+            "stand_in": stand_in,
+        }
+        outcomes: list[Any] = []
+        while len(outcomes) < len(cases):
+            tensorflow = file in self._needs_tensorflow
+            worker = self._worker(tensorflow)
+            try:
+                outcomes += worker.ask(request | {"cases": cases[len(outcomes) :]}, deadline)
+            except WantsTensorFlow:
+                self._needs_tensorflow.add(file)
+                if tensorflow:
+                    return [Raised("", "It removed TensorFlow from the grader.")] * len(cases)
+                worker.close()
+                continue
+            finally:
+                self.printed, worker.printed = (self.printed + worker.printed)[:10_000], ""
+            if worker.ended.is_set() and isinstance(outcomes[-1], Raised):
+                outcomes += outcomes[-1:] * (len(cases) - len(outcomes))  # once is enough
+        return outcomes
+
+    def close(self) -> None:
+        for worker in self._running.values():
+            worker.close()
+
+    def _worker(self, tensorflow: bool) -> Worker:
+        worker = self._running.get(tensorflow)
+        if worker is None or worker.ended.is_set():
+            if worker:
+                worker.close()
+            try:
+                worker = self._running[tensorflow] = Worker(tensorflow, self.terms, self._tree)
+            except OSError as error:
+                raise GraderFault(f"A worker could not start: {error}") from error
+            self.measures = worker.measures
+        return worker
+
+
+def _as_text(files: dict[str, bytes]) -> dict[str, str]:
+    """Latin-1 carries any bytes unchanged. Decoding them is left to Python's own importer."""
+    return {path: content.decode("latin-1") for path, content in files.items()}

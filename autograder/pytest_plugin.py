@@ -1,0 +1,166 @@
+"""`pytest tests/`: the options, and the table at the end. pytest.ini loads this."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from autograder import limits
+from autograder.course import DEFAULT_ASSIGNMENT, Assignment, assignment_names
+from autograder.errors import GraderFault
+from autograder.judge import launch
+
+COLOURS = {"done": "green", "needs work": "red", "to do": "yellow"}
+PINNED = {"TensorFlow": ("tensorflow-cpu", "tensorflow"), "Keras": ("keras",)}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("captionlab")
+    group.addoption(
+        "--submission", type=Path, help="the folder or zip to check (default: student/)"
+    )
+    group.addoption("--assignment", help=f"which assignment (default: {DEFAULT_ASSIGNMENT})")
+    group.addoption("--watch", action="store_true", help="check each file again when it is saved")
+    group.addoption("--unconfined", action="store_true", help="run code that cannot be confined")
+
+
+def _named_paths(config: pytest.Config) -> list[Path]:
+    return [(config.invocation_params.dir / arg.split("::")[0]).resolve() for arg in config.args]
+
+
+def _choose(config: pytest.Config) -> tuple[Assignment, Path]:
+    course = config.rootpath.resolve()
+    paths = _named_paths(config)
+    named = [
+        name
+        for name in assignment_names(course)
+        if any(path.is_relative_to(course / "tests" / name) for path in paths)
+    ]
+    assignment = Assignment.load(
+        course, config.option.assignment or [*named, DEFAULT_ASSIGNMENT][0]
+    )
+    # A bare `pytest` in the staff's checkout tests the project, and so the reference.
+    whole_project = config.args_source == pytest.Config.ArgsSource.TESTPATHS
+    own = (
+        assignment.reference
+        if whole_project and assignment.reference.is_dir()
+        else course / "student"
+    )
+    upload = (config.option.submission or own).resolve()
+    if not upload.exists():
+        raise GraderFault(f"There is no {upload}.")
+    return assignment, upload
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    if not config.option.watch:
+        return None
+    from autograder.watch import watch
+
+    return watch(*_choose(config), config.option.unconfined)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.option.help:
+        return
+    try:
+        assignment, upload = _choose(config)
+    except GraderFault as fault:
+        raise pytest.UsageError(str(fault)) from fault
+    if not any(_overlap(path, assignment.checks) for path in _named_paths(config)):
+        return
+    selects = config.option.keyword or config.option.collectonly or config.getoption("lf", False)
+    if not selects and all(path.is_dir() for path in _named_paths(config)):
+        launch.warm_up(tensorflow=True)
+    launch.warm_up(tensorflow=False)
+
+    from autograder.judge.plugin import Grading, terms_for  # slow, so after the warm-up
+
+    post_mortem = config.getoption("usepdb", False)
+    interactive = post_mortem or config.option.capture == "no"
+    options = {"interactive": interactive, "post_mortem": post_mortem}
+    terms = terms_for(assignment, upload, config.option.unconfined, **options)
+    grading = Grading(assignment, upload, terms, staff_inputs=False)
+    config.pluginmanager.register(grading, "captionlab-grading")
+    config.pluginmanager.register(Terminal(grading), "captionlab-terminal")
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
+
+
+def version_notes(course: Path) -> list[str]:
+    """Where this machine's TensorFlow or Keras is not the one that both zips pin."""
+    pins = dict(
+        line.split(";")[0].strip().split("==")
+        for line in (course / "constraints.txt").read_text().splitlines()
+        if "==" in line.split(";")[0]
+    )
+    notes = []
+    for title, names in PINNED.items():
+        found = [d.version for name in names for d in metadata.distributions(name=name)]
+        if found and found[0] != pins[names[0]]:
+            notes.append(
+                f"You have {title} {found[0]}; the grader has {pins[names[0]]}. "
+                "Code that runs on only one of them is judged by the grader's."
+            )
+    return notes
+
+
+class Terminal:
+    """How the grading looks in pytest's own output."""
+
+    def __init__(self, grading: Any) -> None:
+        self.grading = grading
+
+    def pytest_report_header(self) -> str:
+        return f"checking: {self.grading.upload} ({self.grading.assignment.title})"
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        checks = self.grading.assignment.checks
+        other = collection_path.parent == checks.parent and collection_path != checks
+        return True if other else None
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        interactive = self.grading.terms.interactive
+        for item in self.grading.rubric:
+            item.add_marker(pytest.mark.timeout(0 if interactive else limits.GRADE_SECONDS + 60))
+        if self.grading.terms.post_mortem:  # the debugger opens in the worker instead
+            session.config.pluginmanager.unregister(name="pdbinvoke")
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        if not self.grading.terms.interactive:
+            return (yield)
+        with item.config.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled():  # type: ignore[union-attr]
+            capture = item.config.pluginmanager.getplugin("capturemanager")
+            capture.suspend_global_capture(in_=True)  # type: ignore[union-attr]
+            return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> Any:
+        if report.skipped and isinstance(report.longrepr, tuple) and "to do" in report.longrepr[2]:
+            return "to do", "-", ("TO DO", {"yellow": True})
+        return None
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, Any, Any]:
+        result = yield
+        from autograder.judge.grade import staleness_note
+        from autograder.report import summary
+
+        grade, assignment = self.grading.grade, self.grading.assignment
+        if grade.checks and not self.grading.fault:
+            grade.notes += version_notes(assignment.course)
+            if assignment.staff_goldens.exists():
+                grade.notes += filter(None, [staleness_note(assignment)])
+            terminalreporter.section("points")
+            for line in summary(grade).splitlines():
+                colour = {name: True for word, name in COLOURS.items() if line.endswith(word)}
+                terminalreporter.line(line, **colour)
+        return result

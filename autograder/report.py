@@ -1,0 +1,70 @@
+"""A grade as text, for a terminal and for the top of Gradescope's page."""
+
+from __future__ import annotations
+
+import textwrap
+
+from autograder.judge.text import printable
+from autograder.results import Grade, TaskResult
+
+WIDTH = 78
+STATUS_WORDS = {"passed": "done", "failed": "needs work", "to do": "to do", "not run": "not run"}
+
+
+def fraction(score: float, points: float) -> str:
+    return f"{score:g}/{points:g}"
+
+
+def full_report(grade: Grade) -> str:
+    sections = [_details(task) for task in grade.tasks if not grade.refusal]
+    return "\n\n".join([*filter(None, sections), summary(grade)])
+
+
+def _details(task: TaskResult) -> str:
+    """Each failure and each print, saying a repeated one only once."""
+    blocks, said, printed = [], dict[str, str](), set[str]()
+    for check in task.checks:
+        lines = []
+        if check.status == "failed":
+            first = said.setdefault(check.message, check.number)
+            lines.append(check.message if first == check.number else f"As in {first}.")
+        if check.printed and check.printed not in printed:
+            printed.add(check.printed)
+            lines += ["Your code printed:", textwrap.indent(check.printed, "  | ")]
+        if lines:
+            heading = f"{check.number:<7}{check.title}  "
+            heading += fraction(check.score, check.points).rjust(WIDTH - len(heading))
+            blocks.append(f"{heading}\n" + textwrap.indent("\n".join(lines), " " * 7))
+    return "\n\n".join(blocks)
+
+
+def summary(grade: Grade) -> str:
+    """Notes on the upload, the table of points by task, and the next thing to do."""
+    total = fraction(grade.score, grade.points)
+    if grade.refusal:
+        return f"The upload cannot be graded. {printable(grade.refusal)}\n\nTotal: {total}"
+    counted = {task.label for task in grade.counted}
+    width = max(len(task.title) for task in grade.tasks) + 2
+    lines = [f"Note: {printable(note)}" for note in grade.notes] + [""] * bool(grade.notes)
+    for task in grade.tasks:
+        status = STATUS_WORDS[task.status] + ("" if task.label in counted else " (not counted)")
+        points = fraction(task.score, task.points)
+        lines.append(f"{task.label:<9}{task.title:<{width}}{points:>9}  {status}")
+    lines += [f"{'Total':<{9 + width}}{total:>9}", "", next_step(grade)]
+    return "\n".join(lines)
+
+
+def next_step(grade: Grade) -> str:
+    for task in grade.counted:
+        for check in task.checks:
+            if check.status == "failed":
+                return (
+                    f"Next: fix task {task.label} in {check.file}. Start with check {check.number}."
+                )
+    for task in grade.counted:
+        for check in task.checks:
+            if check.status == "to do":
+                return f"Next: write task {task.label} in {check.file}. {check.message}".rstrip()
+    if any(check.status == "not run" for check in grade.checks):
+        return "Next: run the remaining checks."
+    return "Every check that ran has passed."

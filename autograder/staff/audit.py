@@ -1,0 +1,130 @@
+"""Grade every catalogued reading and mistake, and hold the checks to what they promise."""
+
+from __future__ import annotations
+
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from autograder.course import Assignment
+from autograder.goldens import open_goldens
+from autograder.judge.grade import grade_upload
+from autograder.judge.judge import ONLY_PUBLIC
+from autograder.report import fraction
+from autograder.results import CheckResult, Grade, in_order
+from autograder.staff.catalogue import Entry, StaleEntry, edited_reference, load_catalogue
+from autograder.staff.pool import on_all_cores
+
+HINTED_SHARE = 0.9
+
+
+@dataclass
+class Audit:
+    lines: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def write_tree(folder: Path, files: dict[str, str]) -> Path:
+    for path, text in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(text.encode())
+    return folder
+
+
+def grade_entries(assignment: Assignment, entries: tuple[Entry, ...]) -> Grade:
+    """The grade of the reference with these edits, through the same door as any upload."""
+    task_files = open_goldens(assignment.public_goldens).layout.task_files
+    with tempfile.TemporaryDirectory() as folder:
+        files = edited_reference(assignment, task_files, *entries)
+        return grade_upload(assignment, write_tree(Path(folder), files), unconfined=True)
+
+
+def _bundles(assignment: Assignment, readings: list[Entry]) -> list[tuple[Entry, ...]]:
+    """Readings of different files, graded together: they must hold in combination too."""
+    task_files = open_goldens(assignment.public_goldens).layout.task_files
+    bundles: list[dict[str, Entry]] = []
+    for reading in readings:
+        file = task_files[reading.task]
+        if all(file in bundle for bundle in bundles):
+            bundles.append({})
+        next(bundle for bundle in bundles if file not in bundle)[file] = reading
+    return [tuple(bundle.values()) for bundle in bundles]
+
+
+def run_audit(assignment: Assignment, only_task: str | None = None) -> Audit:
+    audit, entries = Audit(), []
+    task_files = open_goldens(assignment.public_goldens).layout.task_files
+    for entry in load_catalogue(assignment):
+        try:
+            edited_reference(assignment, task_files, entry)
+            entries += [entry] if entry.task.startswith(only_task or "") else []
+        except StaleEntry as stale:
+            audit.problems.append(f"{_name(entry)} no longer fits the reference: {stale}.")
+    mistakes = [entry for entry in entries if entry.is_mistake]
+    readings = [entry for entry in entries if not entry.is_mistake]
+    jobs = [(), *_bundles(assignment, readings), *((mistake,) for mistake in mistakes)]
+    graded = list(on_all_cores(partial(grade_entries, assignment), jobs, "Auditing"))
+    grades = {entry.id: grade for job, grade in graded for entry in job}
+    [reference] = [grade for job, grade in graded if not job]
+
+    audit.problems += [f"The reference fails {check.number}." for check in _lost(reference)]
+    for entry in sorted(readings, key=lambda entry: in_order(entry.task)):
+        _judge_reading(audit, entry, grades[entry.id])
+    hints = {mistake.id: mistake.hint for mistake in load_catalogue(assignment)}
+    hinted = sum(
+        _judge_mistake(audit, entry, grades[entry.id], hints)
+        for entry in sorted(mistakes, key=lambda entry: in_order(entry.task))
+    )
+    caught = Counter(check.key for entry in mistakes for check in _lost(grades[entry.id]))
+    if only_task is None:
+        idle = [check for check in reference.checks if not caught[check.key]]
+        audit.problems += [f"Check {c.number} ({c.title}) catches no mistake." for c in idle]
+        if hinted < HINTED_SHARE * len(mistakes):
+            audit.problems.append(f"Fewer than {HINTED_SHARE:.0%} of mistakes get their hint.")
+    audit.lines.append(
+        f"\n{len(readings)} readings, {len(mistakes)} mistakes ({hinted} with a hint of their "
+        f"own), {len(reference.checks)} checks, {len(audit.problems)} problems."
+    )
+    return audit
+
+
+def _name(entry: Entry) -> str:
+    return f'{"Mistake" if entry.is_mistake else "Reading"} "{entry.task} {entry.name}"'
+
+
+def _lost(grade: Grade) -> list[CheckResult]:
+    return [check for check in grade.checks if check.status != "passed"]
+
+
+def _judge_reading(audit: Audit, entry: Entry, grade: Grade) -> None:
+    audit.lines.append(
+        f"reading  {entry.task:<4} {entry.name:<60} {fraction(grade.score, grade.points)}"
+    )
+    if lost := _lost(grade):
+        own = [check for check in lost if entry.task in check.tasks]
+        where = "" if own else ", or another graded with it,"
+        check = (own or lost)[0]
+        audit.problems.append(f"{_name(entry)}{where} fails {check.number}:\n{check.message}")
+
+
+def _judge_mistake(audit: Audit, entry: Entry, grade: Grade, hints: dict[str, str | None]) -> bool:
+    """Returns whether the mistake got its own hint."""
+    lost = _lost(grade)
+    given = {hints.get(check.mistake) for check in lost if check.mistake}
+    task = next((task for task in grade.tasks if entry.task in task.checks[0].tasks), None)
+    kept = fraction(task.score, task.points) if task else ""
+    audit.lines.append(
+        f"mistake  {entry.task:<4} {entry.name:<60} {kept:<8} "
+        f"{'hint' if entry.hint in given else '    '}  {' '.join(check.number for check in lost)}"
+    )
+    if not lost:
+        audit.problems.append(f"{_name(entry)} survives.")
+    elif all(check.message == ONLY_PUBLIC for check in lost):
+        audit.problems.append(f"{_name(entry)} is caught on Gradescope but not at home.")
+    if spilt := [check.number for check in lost if entry.task not in check.tasks]:
+        audit.problems.append(f"{_name(entry)} spills into {', '.join(spilt)}.")
+    for wrong in given - {entry.hint}:
+        audit.problems.append(f"{_name(entry)} gets another's hint: {wrong}")
+    return entry.hint in given

@@ -1,0 +1,100 @@
+"""Read the catalogue: accepted readings and known mistakes, each a small edit of the reference."""
+
+from __future__ import annotations
+
+import itertools
+import string
+import textwrap
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import tomli
+
+from autograder.course import Assignment, digest
+from autograder.errors import GraderFault
+from autograder.staff.stencil import SOLUTION, reference_files
+
+
+class StaleEntry(Exception):
+    """An entry's edit no longer fits the reference."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    task: str
+    edit: dict[str, str] = field(default_factory=dict)  # text in the task's file -> its new text
+    body: dict[str, str] = field(default_factory=dict)  # task -> its whole new solution
+    hint: str | None = None  # mistakes have one; readings do not
+    differs: bool = False  # a reading whose results are not the reference's, so are recorded
+
+    @property
+    def is_mistake(self) -> bool:
+        return self.hint is not None
+
+    @property
+    def id(self) -> str:
+        return digest(f"{self.task} {self.name}".encode())
+
+    def apply(self, text: str) -> str:
+        for task, body in self.body.items():
+            blocks = [block for block in SOLUTION.finditer(text) if block["task"] == task]
+            if len(blocks) != 1:
+                raise StaleEntry(f"task {task} has {len(blocks)} solution blocks")
+            start, end = blocks[0].span("body")
+            code = textwrap.indent(textwrap.dedent(body).strip("\n"), blocks[0]["indent"])
+            text = f"{text[:start]}{code}\n{text[end:]}"
+        for old, new in self.edit.items():
+            if text.count(old) != 1:
+                raise StaleEntry(f"{old!r} occurs {text.count(old)} times")
+            line = text[: text.index(old)].rpartition("\n")[2]
+            indent = line[: len(line) - len(line.lstrip())]
+            text = text.replace(old, new.replace("\n", "\n" + indent))
+        return text
+
+
+def load_catalogue(assignment: Assignment) -> list[Entry]:
+    entries = []
+    for path in sorted(assignment.catalogue.glob("*.toml")):
+        try:
+            tables = tomli.loads(path.read_text("utf-8-sig"))
+            for kind, listed in tables.items():
+                for table in listed:
+                    if kind not in ("reading", "mistake") or ("hint" in table) != (
+                        kind == "mistake"
+                    ):
+                        raise ValueError(
+                            f"each [[mistake]] has a hint, and no [[reading]]: {table}"
+                        )
+                    entries += _expand(table.pop("options", {}), Entry(**table))
+        except (TypeError, ValueError) as error:
+            raise GraderFault(f"{path}: {error}") from error
+    return entries
+
+
+def _expand(options: dict[str, list[Any]], entry: Entry) -> list[Entry]:
+    """One entry for each combination of options, which its code names as $option."""
+    expanded = []
+    for values in itertools.product(*options.values()):
+        chosen = dict(zip(options, values, strict=True))
+        edit, body = (
+            {key: string.Template(code).safe_substitute(chosen) for key, code in codes.items()}
+            for codes in (entry.edit, entry.body)
+        )
+        name = f"{entry.name} ({', '.join(map(str, values))})" if values else entry.name
+        expanded.append(replace(entry, name=name, edit=edit, body=body))
+    return expanded
+
+
+def edited_reference(
+    assignment: Assignment, task_files: dict[str, str], *entries: Entry
+) -> dict[str, str]:
+    """The reference's Python files, as a student who wrote `entries` would have them."""
+    files = {
+        path: text for path, text in reference_files(assignment.course) if path.endswith(".py")
+    }
+    for entry in entries:
+        if entry.task not in task_files:
+            raise StaleEntry(f"there is no task {entry.task}")
+        files[task_files[entry.task]] = entry.apply(files[task_files[entry.task]])
+    return files

@@ -1,0 +1,225 @@
+"""Make the goldens: what the reference, each reading and each mistake give on every check's cases."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any
+
+import pytest
+
+from autograder import wire
+from autograder.checks import Case, Comparison, Probe, Student
+from autograder.course import Assignment
+from autograder.errors import GraderFault
+from autograder.goldens import Expected, KnownMistake
+from autograder.judge import launch
+from autograder.judge.compare import same
+from autograder.judge.diagnose import describe_error
+from autograder.judge.grade import run_checks
+from autograder.judge.plugin import CheckFixtures
+from autograder.judge.remote import Stopped, Terms
+from autograder.judge.rubric import read_rubric
+from autograder.judge.verdict import faults_by_reading
+from autograder.judge.workers import Workers
+from autograder.results import CheckResult
+from autograder.staff.catalogue import Entry, StaleEntry, edited_reference, load_catalogue
+from autograder.staff.draw import draw_cases
+from autograder.staff.pool import on_all_cores
+from autograder.staff.stencil import layout_of
+from autograder.submission import Layout, Submission
+
+Results = dict[str, list[Any]]  # a comparison's key -> the outcomes of its cases
+
+
+@dataclass(frozen=True)
+class Question:
+    """One comparison, as far as a worker needs it."""
+
+    key: str
+    tasks: tuple[str, ...]
+    file: str
+    probe: Probe
+    public: list[Case]
+    staff: list[Case]
+
+
+@dataclass(frozen=True)
+class Job:
+    entry: Entry | None  # None for the reference itself
+    questions: list[Question] = field(compare=False)
+
+
+def workers_for(assignment: Assignment, layout: Layout, *entries: Entry) -> Workers:
+    files = edited_reference(assignment, layout.task_files, *entries)
+    submission = Submission({path: text.encode() for path, text in files.items()})
+    return Workers(assignment, layout, submission, Terms([], may_run_unconfined=True))
+
+
+class Survey(CheckFixtures):
+    """Runs the checks only to learn what they ask."""
+
+    def __init__(self, assignment: Assignment, layout: Layout, seed: int) -> None:
+        self.layout, self.seed = layout, seed
+        self.questions: list[Question] = []
+        self.comparisons: dict[str, Comparison] = {}
+        self.rubric: dict[pytest.Item, CheckResult] = {}
+        self.faults: list[str] = []
+        self._reference = workers_for(assignment, layout)
+        try:
+            run_checks(assignment, self)
+        finally:
+            self._reference.close()
+        if self.faults or not self.rubric:
+            raise GraderFault("\n".join(self.faults) or f"{assignment.checks} holds no checks.")
+
+    @pytest.fixture
+    def student(self, request: pytest.FixtureRequest) -> Student:
+        self._check, self._asked = self.rubric[request.node], 0
+        return Student(self)
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Function]) -> None:
+        try:
+            self.rubric = read_rubric(items, self.layout.task_files)
+        except GraderFault as fault:
+            self.faults.append(str(fault))
+            items.clear()
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.faults.append(report.longreprtext)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, Any, Any]:
+        if call.excinfo:
+            self.faults.append(f"{item.nodeid} fails on the reference: {call.excinfo.value!r}")
+        return (yield)
+
+    def settle(self, comparison: Comparison) -> None:
+        check = self._check
+        key, self._asked = f"{check.key}#{self._asked}", self._asked + 1
+        public, staff = draw_cases(comparison.drawn, self.seed)
+        public = [*wire.plain(comparison.examples), *public]
+        if not public:
+            raise GraderFault("A comparison needs examples, or cases to draw.")
+        self.comparisons[key] = comparison
+        self.questions.append(
+            Question(key, check.tasks, check.file, comparison.probe, public, staff)
+        )
+
+    def observe(self, probe: Probe, case: Case) -> Any:
+        [outcome] = self._reference.run(probe, self._check.file, [case])
+        if isinstance(outcome, wire.Raised):
+            raise GraderFault(describe_error(outcome))
+        return outcome
+
+
+def answer(assignment: Assignment, layout: Layout, job: Job) -> Results | str:
+    """The job's outcomes, public cases first; or why its entry no longer fits the reference."""
+    try:
+        workers = workers_for(assignment, layout, *filter(None, [job.entry]))
+    except StaleEntry as stale:
+        return str(stale)
+    results = {}
+    for question in job.questions:
+        cases = question.public + ([] if job.entry and job.entry.is_mistake else question.staff)
+        try:
+            outcomes = workers.run(question.probe, question.file, cases)
+        except Stopped as stopped:
+            outcomes = [stopped.raised] * len(cases)
+        results[question.key] = [_first_option(outcome) for outcome in outcomes]
+    workers.close()
+    return results
+
+
+def _first_option(outcome: Any) -> Any:
+    return wire.OneOf(outcome.options[:1]) if isinstance(outcome, wire.OneOf) else outcome
+
+
+def _expected(cases: list[Case], by_reading: list[list[Any]]) -> Expected:
+    outputs: list[list[Any]] = []
+    readings = []
+    for outcomes in by_reading:
+        if not any(same(known, outcomes) for known in outputs):
+            outputs.append(outcomes)
+        readings.append(next(i for i, known in enumerate(outputs) if same(known, outcomes)))
+    return Expected(cases, outputs, readings)
+
+
+def _without_words(outcome: Any) -> Any:
+    """An exception's text and frames quote the reference, so only its kind may ship."""
+    if isinstance(outcome, wire.Raised):
+        return wire.Raised(outcome.kind, "" if outcome.kind else outcome.text)
+    return outcome
+
+
+@dataclass
+class Recording:
+    seed: int
+    points: float
+    public: dict[str, Any]
+    staff: dict[str, Any]
+    warnings: list[str]
+
+
+def record(assignment: Assignment, seed: int) -> Recording:
+    launch.warm_up(tensorflow=True)
+    fingerprint, layout = assignment.fingerprint(), layout_of(assignment)
+    survey = Survey(assignment, layout, seed)
+    entries = [entry for entry in load_catalogue(assignment) if entry.is_mistake or entry.differs]
+    jobs = [Job(None, survey.questions)]
+    jobs += [Job(e, [q for q in survey.questions if e.task in q.tasks]) for e in entries]
+    finished = on_all_cores(partial(answer, assignment, layout), jobs, "Recording")
+    answers = {job.entry.id if job.entry else None: results for job, results in finished}
+
+    names = {entry.id: f"{entry.task} {entry.name}" for entry in entries if entry.is_mistake}
+    recording = Recording(
+        seed,
+        points=sum(check.points for check in survey.rubric.values()),
+        public={"about": {}, "layout": asdict(layout)},
+        staff={"about": {"fingerprint": fingerprint, "mistakes": names}},
+        warnings=[
+            f'Left out "{entry.task} {entry.name}", which no longer fits the reference: {why}.'
+            for entry in entries
+            if isinstance(why := answers[entry.id], str)
+        ],
+    )
+    for question in survey.questions:
+        given = [
+            (entry, results[question.key])
+            for entry in [None, *entries]
+            if isinstance(results := answers[entry.id if entry else None], dict)
+            and question.key in results
+        ]
+        _enter(recording, question, survey.comparisons[question.key], given)
+    return recording
+
+
+def _enter(
+    recording: Recording,
+    question: Question,
+    comparison: Comparison,
+    given: list[tuple[Entry | None, list[Any]]],
+) -> None:
+    key, split = question.key, len(question.public)
+    right = [(entry, outcomes) for entry, outcomes in given if not (entry and entry.is_mistake)]
+    public = _expected(question.public, [outcomes[:split] for _, outcomes in right])
+    staff = _expected(question.staff, [outcomes[split:] for _, outcomes in right])
+    for entry, outcomes in right:
+        for expected, part in ((public, outcomes[:split]), (staff, outcomes[split:])):
+            if faults := min(faults_by_reading(comparison, expected, part), key=len):
+                fault, who = faults[0], f'The reading "{entry.name}"' if entry else "The reference"
+                raised = isinstance(fault.outcome, wire.Raised)
+                why = describe_error(fault.outcome) if raised else fault.explain()
+                raise GraderFault(f"{who} fails {key}.\n{why}")
+    recording.public[f"expected/{key}"] = vars(public)
+    if question.staff:
+        recording.staff[f"expected/{key}"] = vars(staff)
+    recording.public[f"mistakes/{key}"] = [
+        vars(KnownMistake(entry.id, entry.hint, [_without_words(o) for o in outcomes]))
+        for entry, outcomes in given
+        if entry and entry.hint and all(faults_by_reading(comparison, public, outcomes))
+    ]

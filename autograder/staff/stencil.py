@@ -1,0 +1,112 @@
+"""Make `student/` from `reference/`."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from autograder.course import Assignment, digest
+from autograder.errors import GraderFault
+from autograder.submission import Layout
+
+SOLUTION = re.compile(
+    r"^(?P<indent> *)# BEGIN SOLUTION (?P<task>\S+)\n(?P<body>.*?)^ *# END SOLUTION\n",
+    re.MULTILINE | re.DOTALL,
+)
+MARKER = re.compile(r"#\s*(BEGIN|END)[\s_-]*SOLUTION", re.IGNORECASE)
+STAFF_ONLY = "# STAFF ONLY"
+# A list of what goes in, so that a TA's stray notes or data never reach students.
+STENCIL_FILES = ["src/**/*.py", "*.ipynb", "README.md", "requirements.txt", "setup.sh"]
+MANIFEST = ".generated.json"
+NOTICE = "Generated from reference/ by `captionlab stencil`. Staff: edit the reference instead."
+
+
+def reference_files(course: Path) -> Iterator[tuple[str, str]]:
+    """The path and text of each of the reference's files that students get a version of."""
+    root = course / "reference"
+    for path in sorted({path for pattern in STENCIL_FILES for path in root.glob(pattern)}):
+        text = path.read_text("utf-8-sig")
+        hidden = any(part.startswith(".") for part in path.relative_to(root).parts)
+        if not text.upper().startswith(STAFF_ONLY) and not hidden:
+            yield path.relative_to(root).as_posix(), text
+
+
+def strip_solutions(path: str, text: str) -> str:
+    def stub(block: re.Match[str]) -> str:
+        if MARKER.search(block["body"]):
+            return block[0]
+        return f'{block["indent"]}raise NotImplementedError("Task {block["task"]}")\n'
+
+    stripped = SOLUTION.sub(stub, text)
+    if stray := MARKER.search(stripped):  # a mistyped marker would hand out a solution
+        raise GraderFault(
+            f"reference/{path} has a marker without its partner, near {stray[0]!r}. "
+            "Write `# BEGIN SOLUTION <task>` and `# END SOLUTION`, each on a line of its own."
+        )
+    return stripped
+
+
+def render(course: Path) -> dict[str, str]:
+    return {path: strip_solutions(path, text) for path, text in reference_files(course)}
+
+
+def layout_of(assignment: Assignment) -> Layout:
+    root = assignment.reference
+    own = {
+        p.relative_to(root).as_posix() for glob in assignment.task_files for p in root.glob(glob)
+    }
+    task_files, needs_tensorflow, provided = {}, [], {}
+    for path, text in reference_files(assignment.course):
+        tasks = [block["task"] for block in SOLUTION.finditer(text)]
+        if path in own and tasks:
+            task_files.update(dict.fromkeys(tasks, path))
+            if re.search(r"^(import|from) (tensorflow|keras)\b", text, re.MULTILINE):
+                needs_tensorflow.append(path)
+        elif path.endswith(".py") and not tasks:
+            provided[path] = strip_solutions(path, text)
+    return Layout(task_files, needs_tensorflow, provided, assignment.editable)
+
+
+def _digests(files: dict[str, str]) -> dict[str, str]:
+    return {path: digest(text.encode()) for path, text in files.items()}
+
+
+def _last_written(student: Path) -> dict[str, str]:
+    manifest = student / MANIFEST
+    return json.loads(manifest.read_bytes())["files"] if manifest.exists() else {}
+
+
+def _on_disk(path: Path) -> str | None:
+    return digest(path.read_bytes()) if path.is_file() else None
+
+
+def drift(course: Path) -> list[str]:
+    """The files of `student/` that are not what the reference gives."""
+    student, wanted = course / "student", _digests(render(course))
+    paths = sorted({*wanted, *_last_written(student)})
+    return [path for path in paths if _on_disk(student / path) != wanted.get(path)]
+
+
+def write_stencil(course: Path, force: bool = False) -> list[str]:
+    """Returns the files that changed. Files that it never wrote, such as data, are left alone."""
+    student, files, changed = course / "student", render(course), drift(course)
+    written = _last_written(student)
+    worked_in = [p for p in changed if _on_disk(student / p) not in (None, written.get(p))]
+    if worked_in and not force:
+        raise GraderFault(
+            f"Someone has worked in student/: {', '.join(worked_in)}. Nothing was written. "
+            "Pass --force to overwrite that work."
+        )
+    for path in changed:
+        target = student / path
+        if path in files:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(files[path].encode())
+            target.chmod(0o755 if path.endswith(".sh") else 0o644)
+        else:
+            target.unlink()
+    manifest = {"notice": NOTICE, "files": _digests(files)}
+    (student / MANIFEST).write_bytes(json.dumps(manifest, indent=1).encode() + b"\n")
+    return changed

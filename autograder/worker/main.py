@@ -1,0 +1,96 @@
+"""Start workers. TensorFlow is imported once, and each worker is a fork made before any op runs."""
+
+from __future__ import annotations
+
+import gc
+import os
+import selectors
+import shutil
+import signal
+import socket
+import sys
+import traceback
+from contextlib import suppress
+
+from autograder.worker.serve import serve
+
+if sys.platform == "linux":
+    from autograder.worker import confine
+
+# Keras imports these when it finds them, which takes seconds and serves no check.
+UNUSED_BY_CHECKS = ["matplotlib", "pandas", "scipy", "sklearn", "jax", "torch", "IPython"]
+
+
+def main(tensorflow: bool, control: int | None) -> None:
+    """Fork a worker for each request on the `control` socket; without one, be the only worker."""
+    gc.disable()
+    if tensorflow:
+        _import_tensorflow()
+    gc.freeze()  # or the collector would touch, and so copy, every page in every fork
+    gc.enable()
+    if control is None:
+        serve()
+    else:
+        _fork_on_request(socket.socket(fileno=control))
+    os._exit(0)
+
+
+def _import_tensorflow() -> None:
+    sys.modules.update(dict.fromkeys(UNUSED_BY_CHECKS))  # type: ignore[arg-type]
+    import keras  # noqa: F401
+    import tensorflow  # noqa: F401
+
+    for name in UNUSED_BY_CHECKS:
+        del sys.modules[name]
+
+
+def _fork_on_request(control: socket.socket) -> None:
+    """Each worker has a lifeline to its judge. When that closes, however, the worker ends."""
+    waiting = selectors.DefaultSelector()
+    waiting.register(control, selectors.EVENT_READ)
+    while waiting.get_map():
+        for key, _ in waiting.select():
+            if key.data:
+                waiting.unregister(key.fd)
+                _end_worker(key.fd, *key.data)
+                continue
+            scratch, descriptors, _, _ = socket.recv_fds(control, 4096, 4)
+            if not descriptors:
+                waiting.unregister(control)
+                continue
+            lifeline, *streams = descriptors
+            pid = _fork_worker(streams)
+            waiting.register(lifeline, selectors.EVENT_READ, (pid, scratch))
+            with suppress(OSError):
+                os.write(lifeline, b"%d\n" % pid)
+
+
+def _fork_worker(streams: list[int]) -> int:
+    pid = os.fork()
+    if pid == 0:
+        try:
+            os.setsid()
+            for target, stream in enumerate(streams):
+                os.dup2(stream, target)
+            os.closerange(len(streams), 4096)
+            serve()
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    for stream in streams:
+        os.close(stream)
+    return pid
+
+
+def _end_worker(lifeline: int, pid: int, scratch: bytes) -> None:
+    for kill in (os.killpg, os.kill):
+        with suppress(OSError):
+            kill(pid, signal.SIGKILL)
+    confine.clear_away(pid)
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    with suppress(RecursionError):
+        shutil.rmtree(scratch, ignore_errors=True)
+    with suppress(OSError):
+        os.write(lifeline, b"%d\n" % status)
+    os.close(lifeline)

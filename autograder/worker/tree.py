@@ -1,0 +1,227 @@
+"""Import a submission's files one at a time, so that a broken file costs only its own tasks."""
+
+from __future__ import annotations
+
+import builtins
+import importlib
+import importlib.util
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NoReturn
+
+from autograder.wire import Raised, WireError
+
+MAX_FRAMES = 6
+
+
+class Unfit(Exception):
+    """A probe cannot go on. Its text is shown to the student as it is."""
+
+
+class Unwritten(Unfit):
+    """The task is still to do."""
+
+
+class NeedsTensorFlow(BaseException):
+    """A file imports TensorFlow in a worker that has none. The judge will ask another worker."""
+
+
+def written(result: Any) -> Any:
+    """Pass on what a student's function returned, unless it is what a stub returns."""
+    stubs = (None, ..., NotImplemented, NotImplementedError)
+    if any(result is stub for stub in stubs) or isinstance(result, NotImplementedError):
+        raise Unwritten(f"It returns {getattr(result, '__name__', repr(result))}.")
+    return result
+
+
+class Tree:
+    """The submission, as probes see it. `get` takes a name from the file that is being checked."""
+
+    def __init__(
+        self,
+        scratch: Path,
+        sources: dict[str, str],
+        probes: dict[str, str],
+        known: list[str],
+        packages: list[str],
+    ) -> None:
+        self.root = scratch / "tree"
+        self.file = ""
+        self.stand_in = False  # whether the student's other tasks are known to be wrong
+        self._paths = list(sources)
+        self._stand_ins: dict[str, Any] = {}
+        self._loaded: dict[tuple[str, frozenset[str]], ModuleType | BaseException] = {}
+        _write(self.root, sources)
+        _write(scratch / "checks" / "probes", probes)
+        # Last on the path, so that a stray numpy.py shadows nothing.
+        sys.path += [str(scratch / "checks"), str(self.root)]
+        sys.meta_path.insert(0, _Gate(self, {*packages, *sys.stdlib_module_names}))
+        sys.meta_path.append(_MovedHelpers(self))
+        for path in known:
+            if not path.endswith("__init__.py"):
+                package, _, name = _module_name(path).rpartition(".")
+                sys.modules[_module_name(path)] = facade = _Facade(self, path)
+                if package:
+                    setattr(importlib.import_module(package), name, facade)
+
+    def focus(self, file: str, stand_in: bool) -> None:
+        self.file, self.stand_in = file, stand_in
+
+    def get(self, name: str, /, **stand_ins: Any) -> Any:
+        """The file's `name`, such as "Class.method". Wherever the file would use one of the names
+        in `stand_ins`, its own or imported, it gets the stand-in."""
+        stand_ins.pop(name.split(".")[0], None)
+        self._stand_ins = stand_ins
+        found = self._load(self.file)
+        for part in name.split("."):
+            if not hasattr(found, part):
+                raise Unfit(f"{self.file} has no `{name}`. Was it renamed or removed?")
+            found = getattr(found, part)
+        return found
+
+    def _load(self, path: str) -> ModuleType:
+        key = (path, frozenset(self._stand_ins))
+        if key not in self._loaded:
+            name = _module_name(path)
+            spec = importlib.util.spec_from_file_location(name, self.root / path)
+            assert spec is not None and spec.loader is not None
+            facade, module = sys.modules[name], importlib.util.module_from_spec(spec)
+            self._loaded[key] = sys.modules[name] = module
+            vars(module)["__builtins__"] = vars(builtins) | {"__build_class__": self._build_class}
+            try:
+                spec.loader.exec_module(module)
+                vars(module).update(self._stand_ins)
+            except BaseException as error:
+                self._loaded[key] = error
+            finally:
+                sys.modules[name] = facade
+        loaded = self._loaded[key]
+        if isinstance(loaded, BaseException):
+            raise loaded
+        return loaded
+
+    def _build_class(self, body: Any, name: str, *bases: Any, **options: Any) -> Any:
+        """A class is swapped as it is defined, before an alias or a default can hold on to it."""
+        return self._stand_ins.get(name) or builtins.__build_class__(body, name, *bases, **options)
+
+    def _borrow(self, path: str, name: str) -> Any:
+        """What one file gets when it imports `name` from another."""
+        if name in self._stand_ins:
+            return self._stand_ins[name]
+        try:
+            module = self._load(path)
+        except (Exception, SystemExit) as error:
+            return list(self._stand_ins) if name == "__all__" else _Broken(error)
+        if name == "__all__":
+            return [key for key in vars(module) if not key.startswith("_")]
+        return getattr(module, name)
+
+    def _own(self, filename: str | None) -> str | None:
+        path = Path(filename or "")
+        return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
+
+    def _called_by_student(self) -> bool:
+        frame: Any = sys._getframe(2)
+        while frame and "importlib" in frame.f_code.co_filename:
+            frame = frame.f_back
+        return bool(frame and self._own(frame.f_code.co_filename))
+
+    def describe(self, error: BaseException) -> Raised:
+        """An exception as plain data, with the student's frames and none of ours."""
+        stack = traceback.extract_tb(error.__traceback__)
+        places = [(frame.filename, frame.lineno, frame.line) for frame in stack]
+        try:
+            text = str(error)
+        except BaseException:
+            text = "(its text cannot be shown)"
+        if isinstance(error, SyntaxError):
+            text = str(error.msg)
+            places.append((error.filename or str(self.root / self.file), error.lineno, error.text))
+        frames = [
+            f"{own}, line {line or 1}: {(source or '').strip()[:120]}"
+            for filename, line, source in places
+            if (own := self._own(filename))
+        ]
+        # TensorFlow raises NotImplementedError too, so only the student's own counts as a stub.
+        stub = isinstance(error, NotImplementedError) and self._own(stack[-1].filename) is not None
+        return Raised(
+            "" if isinstance(error, Unfit | WireError) else type(error).__name__,
+            text[:2000].replace(f"{self.root}/", ""),
+            list(dict.fromkeys(frames))[-MAX_FRAMES:],
+            unwritten=stub or isinstance(error, Unwritten),
+        )
+
+
+def _module_name(path: str) -> str:
+    return path.removesuffix(".py").replace("/", ".")
+
+
+def _write(root: Path, files: dict[str, str]) -> None:
+    for path, content in files.items():
+        try:
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(content.encode("latin-1"))
+        except (OSError, ValueError):  # a name that this system refuses, which no import can name
+            continue
+
+
+class _Facade(ModuleType):
+    """Stands for one of the stencil's files, and runs it only when something is taken from it."""
+
+    def __init__(self, tree: Tree, path: str) -> None:
+        super().__init__(_module_name(path))
+        self.__tree, self.__path = tree, path
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") and name != "__all__":
+            raise AttributeError(name)
+        return self.__tree._borrow(self.__path, name)
+
+
+class _Broken:
+    """A name from a file that failed to import. Importing it is harmless; using it is not."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.__error = error
+
+    def __call__(self, *_: Any, **__: Any) -> NoReturn:
+        raise self.__error
+
+    __getattr__ = __call__
+
+
+class _Gate:
+    """Lets a submission import what the grader has, whatever else this machine may have."""
+
+    def __init__(self, tree: Tree, allowed: set[str]) -> None:
+        self.tree = tree
+        self.allowed = allowed | {part for path in tree._paths for part in Path(path[:-3]).parts}
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> None:
+        if name in ("tensorflow", "keras"):
+            raise NeedsTensorFlow
+        if path is None and name not in self.allowed and self.tree._called_by_student():
+            raise ModuleNotFoundError(f"No module named {name!r} is installed in the grader")
+
+
+class _MovedHelpers:
+    """Finds a helper module by its name alone, for uploads that have lost their folders."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: Any = None
+    ) -> ModuleSpec | None:
+        inside = name.startswith("src.")
+        if ("." in name and not inside) or not self.tree._called_by_student():
+            return None
+        matches = [path for path in self.tree._paths if Path(path).stem == name.split(".")[-1]]
+        if len(matches) == 1:
+            return importlib.util.spec_from_file_location(name, self.tree.root / matches[0])
+        # The helper's folder, as in `src.utils.helpers`, is gone too.
+        return ModuleSpec(name, None, is_package=True) if inside and name.count(".") == 1 else None

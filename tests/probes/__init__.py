@@ -1,0 +1,1 @@
+"""Probes run in the worker. They call the student's code and report what came, never whether it is right."""

@@ -1,0 +1,181 @@
+"""Probes of the layers and the model. A case has `sizes`, two `inputs` and `fixture` weights."""
+
+import numpy as np
+import tensorflow as tf
+
+from autograder.wire import OneOf
+from autograder.worker.tree import Unfit, written
+from probes import stand_ins
+from probes.functions import parameters_of
+from probes.libraries import forbid_finished_versions
+from probes.stand_ins import STAND_INS, pattern
+from probes.weights import LOADERS, Anatomy, shape_of, unique
+
+MODEL = "ImageCaptioningModel"
+specimens = {}
+
+
+class Specimen:
+    """One of the student's layers, built once for all the checks: building is the slow part."""
+
+    def __init__(self, layer_class, name, sizes, inputs):
+        self.name = name
+        self.called = stand_ins.called = []
+        self.layer = layer_class(*sizes.values())
+        self.run(inputs, training=False)
+        self.parts = Anatomy(self.layer, self.called)
+        self.first_weights = [(weight, weight.numpy()) for weight in unique(self.layer.weights)]
+
+    def run(self, inputs, **options):
+        """`inputs` is the caption's side, then the image's."""
+        stand_ins.called = self.called
+        text, image = map(tf.convert_to_tensor, inputs)
+        arguments = [(image, text)] if self.name == MODEL else [text, image]
+        output = written(self.layer(*arguments, **options))
+        if isinstance(output, tuple | list | dict):
+            raise Unfit(f"It should return one tensor, not a {type(output).__name__}.")
+        return output
+
+    def loaded(self, fixture):
+        return LOADERS[self.name](self.parts, fixture)
+
+    def as_made(self):
+        for weight, value in self.first_weights:
+            weight.assign(value)
+        return self
+
+
+def specimen(tree, layer, sizes, inputs, replacing=STAND_INS):
+    forbid_finished_versions()
+    stand_ins.take_over_dropout_and_norms()
+    layer_class = tree.get(layer, **replacing)
+    key = (layer_class, *sizes.values())
+    if key not in specimens:
+        specimens[key] = Specimen(layer_class, layer, sizes, inputs)
+    return specimens[key]
+
+
+def signature(tree, name):
+    return parameters_of(tree.get(name, **STAND_INS))
+
+
+def shape(tree, layer, sizes, inputs, fixture):
+    output = specimen(tree, layer, sizes, inputs).run(inputs, training=False)
+    return {"the output's shape": list(output.shape), "its type": tf.as_dtype(output.dtype).name}
+
+
+def parts(tree, layer, sizes, inputs, fixture):
+    made = specimen(tree, layer, sizes, inputs)
+    next(made.loaded(fixture))  # refuses weights of the wrong shapes
+    epsilons = [norm.chosen_epsilon for norm in made.parts.norms]
+    found = {
+        "the parts it uses": sorted(part.described for part in made.parts.stand_ins),
+        "the number of norms": len(epsilons),
+        "epsilons outside 1e-6 to 1e-3": [e for e in epsilons if not 0.999e-6 < e < 1.001e-3],
+    }
+    if "dense" in fixture:
+        found["the sizes of its biases"] = sorted(shape_of(bias) for bias in made.parts.biases)
+    return found
+
+
+def values(tree, layer, sizes, inputs, fixture, **options):
+    made = specimen(tree, layer, sizes, inputs)
+    return OneOf([np.asarray(made.run(inputs, **options)) for _ in made.loaded(fixture)])
+
+
+def projection(tree, layer, sizes, inputs, fixture, training):
+    made = specimen(tree, layer, sizes, inputs)
+    next(made.loaded(fixture))
+    if not hasattr(made.layer, "image_projection"):
+        raise Unfit("The model has no `image_projection`. Beam search needs it under that name.")
+    return made.layer.image_projection(tf.constant(inputs[1]), training=training)
+
+
+def modes(tree, layer, sizes, inputs, fixture):
+    """How far the output moves from one call to the next, as `training` changes."""
+    made = specimen(tree, layer, sizes, inputs)
+    next(made.loaded(fixture))
+    first = made.run(inputs, training=False)
+    later = {"training": {"training": True}, "inference": {"training": False}, "default": {}}
+    return {name: np.abs(made.run(inputs, **mode) - first).max() for name, mode in later.items()}
+
+
+def influence(tree, layer, sizes, inputs, fixture):
+    made = specimen(tree, layer, sizes, inputs)
+    next(made.loaded(fixture))
+    return movements(made, inputs)
+
+
+def whole_model_influence(tree, layer, sizes, inputs, fixture):
+    made = specimen(tree, layer, sizes, inputs, STAND_INS if tree.stand_in else {})
+    moved = movements(made, inputs)
+    # The weights are the student's own random ones, so only whether it moved is repeatable.
+    return {source: (amounts > 1e-5).astype(np.float32) for source, amounts in moved.items()}
+
+
+def movements(made, inputs):
+    """How far each position's output moves when one token, or one region, is changed."""
+    length, regions = inputs[0].shape[1], inputs[1].shape[1]
+    text, image = (np.repeat(side[:1], 1 + length + regions, axis=0) for side in inputs)
+    for position in range(length):
+        token = text[1 + position, position]
+        text[1 + position, position] = token - 1 if text.ndim == 2 else token + pattern(len(token))
+    for region in range(regions):
+        image[1 + length + region, region] += pattern(image.shape[-1])
+    output = np.asarray(made.run([text, image], training=False))
+    moved = np.abs(output[1:] - output[0]).max(axis=-1)
+    return {"token": moved[:length], "region": moved[length:]}
+
+
+def backward(made, inputs):
+    """Gradients by the weights, and by those inputs that are not token ids."""
+    tensors = [tf.constant(side) for side in inputs]
+    watched = [tensor for tensor in tensors if tensor.dtype.is_floating]
+    with tf.GradientTape() as tape:
+        tape.watch(watched)
+        output = tf.convert_to_tensor(made.run(tensors, training=True))
+        loss = tf.reduce_mean(output * pattern(*output.shape[1:])) * output.shape[-1]
+    return tape.gradient(loss, [unique(made.layer.trainable_weights), watched])
+
+
+def training(tree, layer, sizes, inputs, fixture):
+    """What would stop the trainer: a weight that cannot learn, or a call that cannot be traced."""
+    made = specimen(tree, layer, sizes, inputs).as_made()
+    by_weight, by_input = backward(made, inputs)
+    trainable = unique(made.layer.trainable_weights)
+    if not trainable:
+        raise made.parts.unfit("weights that can be trained")
+    frozen = [w for w, _ in made.first_weights if not any(w is other for other in trainable)]
+    gradients = list(zip(map(shape_of, trainable), by_weight, strict=True))
+    trace(made, inputs)
+    return {
+        "the shapes of frozen weights": sorted(map(shape_of, frozen)),
+        "the shapes of weights whose gradient is None": sorted(
+            s for s, g in gradients if g is None
+        ),
+        "the shapes of matrices whose gradient is all zero": sorted(
+            s for s, g in gradients if g is not None and len(s) > 1 and not np.any(g)
+        ),
+        "the number of inputs that no gradient reaches": sum(g is None for g in by_input),
+    }
+
+
+def trace(made, inputs):
+    def forward(text, image):
+        return made.run([text, image], training=True)
+
+    tensors = [tf.constant(side) for side in inputs]
+    try:  # AutoGraph takes longer than all the checks, and few solutions need it
+        tf.function(forward, autograph=False).get_concrete_function(*tensors)
+    except Exception:
+        tf.function(forward).get_concrete_function(*tensors)
+
+
+def input_gradients(tree, layer, sizes, inputs, fixture):
+    made = specimen(tree, layer, sizes, inputs)
+
+    def gradients():
+        by_input = backward(made, inputs)[1]
+        return np.concatenate([[0.0] if g is None else np.ravel(g) for g in by_input])
+
+    return OneOf([gradients() for _ in made.loaded(fixture)])

@@ -1,0 +1,127 @@
+"""Stand-ins for a layer's parts, so that each layer is checked alone.
+
+They compute nonsense of the right shape, which depends on every input in its proper place.
+"""
+
+from functools import cache
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+called = []  # stand-ins and norms, in the order of their first calls
+
+
+@cache
+def pattern(*shape, salt=0):
+    """Fixed numbers with no symmetry."""
+    steps = np.arange(1, np.prod(shape) + 1).reshape(shape)
+    return np.sin(steps**2 * 0.731 + salt * steps * 1.37).astype(np.float32)
+
+
+def note_call(layer):
+    if not any(layer is other for other in called):
+        called.append(layer)
+
+
+def mix(x, size, salt):
+    return tf.matmul(x, pattern(x.shape[-1], size, salt=salt) / x.shape[-1] ** 0.5)
+
+
+def summarise(regions, size, salt):
+    """One vector for each image, to which each region adds something else."""
+    return tf.reduce_mean(tf.sin(tf.cumsum(mix(regions, size, salt), axis=1)), 1, keepdims=True)
+
+
+class StandIn(keras.layers.Layer):
+    """Has one weight, which shows whether it is tracked and gets a gradient."""
+
+    def __init__(self, arguments, name=None, **extras):
+        super().__init__(name=name)
+        self.described = repr(arguments)
+        for key, value in arguments.items():
+            setattr(self, key, value)
+
+    def build(self, input_shape):
+        self.gain = self.add_weight(name="gain", shape=(), initializer="ones")
+
+
+class Head(StandIn):
+    def __init__(self, embed_size, head_size, *more, **extras):
+        super().__init__({"embed_size": embed_size, "head_size": head_size}, **extras)
+
+    def call(self, decoder_input, encoder_output, **extras):
+        note_call(self)
+        salt = [id(layer) for layer in called if isinstance(layer, Head)].index(id(self))
+        seen = summarise(encoder_output, self.head_size, 2 * salt + 1)
+        return self.gain * (mix(decoder_input, self.head_size, 2 * salt) + seen)
+
+
+class CrossAttention(StandIn):
+    def __init__(self, embed_size, num_heads, *more, **extras):
+        super().__init__({"embed_size": embed_size, "num_heads": num_heads}, **extras)
+
+    def call(self, decoder_input, encoder_output, **extras):
+        size = self.embed_size
+        return self.gain * (mix(decoder_input, size, 1) + 2 * summarise(encoder_output, size, 2))
+
+
+class SelfAttention(StandIn):
+    def __init__(self, embed_size, num_heads, **extras):
+        super().__init__({"embed_size": embed_size, "num_heads": num_heads}, **extras)
+
+    def call(self, x):
+        return self.gain * tf.sin(tf.cumsum(mix(x, self.embed_size, 3), axis=1))
+
+
+class Decoder(StandIn):
+    def __init__(
+        self,
+        vocab_size,
+        embed_size,
+        num_heads,
+        num_layers,
+        ff_dim,
+        max_length,
+        dropout_rate,
+        **extras,
+    ):
+        super().__init__({"vocab_size": vocab_size, "embed_size": embed_size}, **extras)
+
+    def call(self, caption_tokens, encoder_output, training=False, **extras):
+        words = tf.gather(pattern(self.vocab_size, self.vocab_size), caption_tokens)
+        logits = tf.cumsum(words, axis=1) + 3 * summarise(encoder_output, self.vocab_size, 4)
+        return self.gain * (scramble(logits, 0.4) if training else logits)
+
+
+STAND_INS = {
+    "CrossAttentionHead": Head,
+    "MultiHeadCrossAttention": CrossAttention,
+    "MultiHeadSelfAttention": SelfAttention,
+    "DecoderBlock": StandIn,
+    "CaptionDecoder": Decoder,
+}
+
+
+def scramble(x, rate, noise_shape=None, *more, **extras):
+    """Stands in for dropout. Being fixed, it shows exactly where dropout acts, and at what rate."""
+    return x * (1 + 2 * rate * pattern(x.shape[-1], salt=5 + (noise_shape is not None)))
+
+
+@cache
+def take_over_dropout_and_norms():
+    def dropout(self, inputs, training=None):
+        return scramble(inputs, self.rate, self.noise_shape) if training else inputs
+
+    def normalise(self, *args, **kwargs):
+        # The accepted epsilons alone move an output by 1e-3, so each is noted and then fixed.
+        note_call(self)
+        vars(self).setdefault("chosen_epsilon", self.epsilon)
+        self.epsilon = 1e-4
+        return keras.layers.Layer.__call__(self, *args, **kwargs)
+
+    keras.layers.Dropout.call = dropout
+    keras.layers.LayerNormalization.__call__ = normalise
+    tf.nn.dropout = scramble
+    if hasattr(keras, "random"):
+        keras.random.dropout = scramble

@@ -1,0 +1,53 @@
+"""Probes of the tokenizer. Only `fit` fits: the others are handed a finished vocabulary."""
+
+from autograder.worker.tree import Unwritten, written
+from probes.functions import arguments_after
+from probes.libraries import forbid_finished_versions
+
+
+def make(tree, vocabulary=(), **limits):
+    forbid_finished_versions()
+    tokenizer = tree.get("CaptionTokenizer")(**limits)
+    if vocabulary:
+        tokenizer.idx2word = dict(enumerate(["<PAD>", "<START>", "<END>", "<UNK>", *vocabulary]))
+        tokenizer.word2idx = dict(map(reversed, tokenizer.idx2word.items()))
+        tokenizer.vocab_size = len(tokenizer.idx2word)
+    return tokenizer
+
+
+def tables(tokenizer):
+    return {name: getattr(tokenizer, name) for name in ("word2idx", "idx2word", "vocab_size")}
+
+
+def fit(tree, captions, **limits):
+    tokenizer = make(tree, **limits)
+    tokenizer.fit(captions)
+    if not any(tables(tokenizer).values()):
+        raise Unwritten("It leaves the vocabulary empty.")
+    return tables(tokenizer)
+
+
+def encode(tree, vocabulary, caption, **option):
+    return written(make(tree, vocabulary).encode(caption, *option.values()))
+
+
+def decode(tree, vocabulary, indices, **option):
+    return written(make(tree, vocabulary).decode(indices, *option.values()))
+
+
+def pad(tree, sequences, **options):
+    tokenizer = make(tree, ["dog"])
+    values = [options[name] for name in ("max_length", "padding") if name in options]
+    return written(tokenizer.pad_sequences(sequences, *values))
+
+
+def repeat(tree, method, vocabulary, first, second):
+    """Two calls on one tokenizer: what the first left behind shows in the second, or in its tables."""
+    tokenizer = make(tree, vocabulary)
+    results = [written(getattr(tokenizer, method)(argument)) for argument in (first, second)]
+    return {"the first result": results[0], "the second result": results[1]} | tables(tokenizer)
+
+
+fit_arguments = arguments_after(fit)
+decode_arguments = arguments_after(decode)
+pad_arguments = arguments_after(pad)
