@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import pytest
@@ -36,12 +36,13 @@ def grade_upload(
     unconfined: bool = False,
     secrets: tuple[Path, ...] = (),
     on_progress: Callable[[Grade], None] | None = None,
+    only_files: Collection[str] | None = None,
 ) -> Grade:
     """Raises GraderFault rather than return a score that is not the submission's own."""
     if not upload.exists():
         raise GraderFault(f"There is no {upload}.")
     terms = terms_for(assignment, upload, unconfined, *secrets)
-    grading = Grading(assignment, upload, terms, staff_inputs=True, on_progress=on_progress)
+    grading = Grading(assignment, upload, terms, True, on_progress, only_files)
     run_checks(assignment, grading)
     skipped = [check.key for check in grading.grade.checks if check.status == "not run"]
     if grading.fault or skipped or not grading.grade.checks:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Collection, Generator
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,9 @@ class Grading(CheckFixtures):
         terms: Terms,
         staff_inputs: bool,
         on_progress: Callable[[Grade], None] | None = None,
+        only_files: Collection[str] | None = None,
     ) -> None:
+        self.only_files = only_files
         self.assignment = assignment
         self.upload = upload
         self.terms = terms
@@ -80,6 +82,8 @@ class Grading(CheckFixtures):
             self._abort(str(fault))
         # Checks that need no TensorFlow go first, and run while it loads.
         self._slow = {i for i, c in self.rubric.items() if c.file in layout.needs_tensorflow}
+        if self.only_files is not None:
+            items[:] = [item for item in items if self.rubric[item].file in self.only_files]
         items.sort(key=lambda item: (item not in self.rubric, item in self._slow))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:

@@ -33,12 +33,18 @@ def write_tree(folder: Path, files: dict[str, str]) -> Path:
     return folder
 
 
-def grade_entries(assignment: Assignment, entries: tuple[Entry, ...]) -> Grade:
-    """The grade of the reference with these edits, through the same door as any upload."""
+def _grade(assignment: Assignment, thorough: set[str], entries: tuple[Entry, ...]) -> Grade:
+    """The grade of the reference with these edits, through the same door as any upload.
+
+    A worker loads only the file that it is checking, so most entries skip the other files'
+    checks. The `thorough` ones get them all, which shows that this still holds.
+    """
     task_files = open_goldens(assignment.public_goldens).layout.task_files
+    edited = {task_files[entry.task] for entry in entries}
+    everything = not entries or any(entry.id in thorough for entry in entries)
     with tempfile.TemporaryDirectory() as folder:
-        files = edited_reference(assignment, task_files, *entries)
-        return grade_upload(assignment, write_tree(Path(folder), files), unconfined=True)
+        tree = write_tree(Path(folder), edited_reference(assignment, task_files, *entries))
+        return grade_upload(assignment, tree, True, only_files=None if everything else edited)
 
 
 def _bundles(assignment: Assignment, readings: list[Entry]) -> list[tuple[Entry, ...]]:
@@ -65,7 +71,9 @@ def run_audit(assignment: Assignment, only_task: str | None = None) -> Audit:
     mistakes = [entry for entry in entries if entry.is_mistake]
     readings = [entry for entry in entries if not entry.is_mistake]
     jobs = [(), *_bundles(assignment, readings), *((mistake,) for mistake in mistakes)]
-    graded = list(on_all_cores(partial(grade_entries, assignment), jobs, "Auditing"))
+    thorough = {*{entry.task: entry.id for entry in reversed(mistakes)}.values()}
+    thorough |= {entry.id for entry in readings if not entry.differs}
+    graded = list(on_all_cores(partial(_grade, assignment, thorough), jobs, "Auditing"))
     grades = {entry.id: grade for job, grade in graded for entry in job}
     [reference] = [grade for job, grade in graded if not job]
 

@@ -8,6 +8,7 @@ from autograder.worker.tree import Unfit, written
 from probes import stand_ins
 from probes.functions import parameters_of
 from probes.libraries import forbid_finished_versions
+from probes.quick_build import build_eagerly, tf_function
 from probes.stand_ins import STAND_INS, pattern
 from probes.weights import LOADERS, Anatomy, shape_of, unique
 
@@ -47,6 +48,7 @@ class Specimen:
 
 def specimen(tree, layer, sizes, inputs, replacing=STAND_INS):
     forbid_finished_versions()
+    build_eagerly()
     stand_ins.take_over_dropout_and_norms()
     layer_class = tree.get(layer, **replacing)
     key = (layer_class, *sizes.values())
@@ -166,9 +168,9 @@ def trace(made, inputs):
 
     tensors = [tf.constant(side) for side in inputs]
     try:  # AutoGraph takes longer than all the checks, and few solutions need it
-        tf.function(forward, autograph=False).get_concrete_function(*tensors)
+        tf_function(forward, autograph=False).get_concrete_function(*tensors)
     except Exception:
-        tf.function(forward).get_concrete_function(*tensors)
+        tf_function(forward).get_concrete_function(*tensors)
 
 
 def input_gradients(tree, layer, sizes, inputs, fixture):

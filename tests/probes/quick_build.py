@@ -1,0 +1,32 @@
+"""Spare Keras 3 its symbolic first pass through a layer, which takes longer than all the checks.
+
+When that pass fails, Keras lets the first eager call make the weights instead, and this takes the
+same road. Code that uses tf.function can tell the two apart, so it gets the real thing.
+"""
+
+from functools import cache
+
+import keras
+import tensorflow as tf
+
+tf_function = tf.function
+traced = []
+
+
+@cache
+def build_eagerly():
+    build_symbolically = keras.layers.Layer._maybe_build
+
+    def note_tracing(*args, **kwargs):
+        traced.append(True)
+        return tf_function(*args, **kwargs)
+
+    def maybe_build(layer, call_spec):
+        has_own_build = not getattr(layer.build, "_is_default", False)
+        if traced or has_own_build or not (call_spec.eager or vars(layer).get("has_run")):
+            build_symbolically(layer, call_spec)
+        vars(layer)["has_run"] = True
+
+    if hasattr(keras, "ops"):
+        tf.function = note_tracing
+        keras.layers.Layer._maybe_build = maybe_build
