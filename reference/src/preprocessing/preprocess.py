@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from src.preprocessing.caption_files import read_caption_file
+
 VOCABULARY_FORMAT = 1
 
 
@@ -16,6 +18,20 @@ def clean_text(text: str) -> str:
     """Lower-case a caption and keep only its words: no URLs, HTML tags or punctuation."""
     text = re.sub(r"https?://\S+|www\.\S+|<[^<>]*>", " ", text.lower())
     return " ".join(re.findall(r"[^\W_]+", text))
+
+
+def load_captions(path: str | Path) -> dict[str, list[str]]:
+    """Return {image name: [clean caption, ...]} from a CSV, a Flickr8k token file or COCO's JSON.
+
+    A caption with no words is left out.
+    """
+    captions: dict[str, list[str]] = {}
+    for image, written in read_caption_file(Path(path)):
+        if caption := clean_text(written):
+            captions.setdefault(image, []).append(caption)
+    if not captions:
+        raise ValueError(f"{path}: no caption has any words")
+    return captions
 
 
 class CaptionTokenizer:
