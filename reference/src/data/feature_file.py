@@ -3,7 +3,7 @@
 attributes        format, encoder, outputs (their names, the default first)
 names             [images]
 status            [images]       WAITING, DONE or DAMAGED
-outputs/<name>    [images, ...]  float16, which halves the file and changes no caption much
+outputs/<name>    [images, ...]  float16, which halves the file
 """
 
 from __future__ import annotations

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 SPLITS = ("train", "dev", "test")
+SPLIT_FILES = "*.*Images.txt"
 
 
 def find_split_files(folder: Path) -> dict[str, Path]:

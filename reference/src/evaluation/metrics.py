@@ -7,8 +7,12 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Callable, Sequence
 
 import numpy as np
+
+from src.evaluation.corpus import corpus_bleu
+from src.preprocessing.preprocess import clean_text
 
 
 def compute_ngrams(tokens: list[str], n: int) -> Counter[str]:
@@ -69,3 +73,36 @@ def compute_f1_score(reference: list[str], candidate: list[str]) -> float:
     recall = overlap / len(reference)
     return 2 * precision * recall / (precision + recall)
     # END SOLUTION
+
+
+def evaluate_captions(
+    references: Sequence[str | Sequence[str]], candidates: Sequence[str], verbose: bool = False
+) -> dict[str, float]:
+    """Score one generated caption for each image against that image's caption or captions.
+
+    "BLEU-1" to "BLEU-4" and "F1" come from your functions: each image counts with the reference
+    that suits it best. "corpus BLEU-1" to "corpus BLEU-4" are what papers report.
+    """
+    if len(references) != len(candidates) or len(candidates) == 0:
+        raise ValueError(
+            f"got references for {len(references)} images, and {len(candidates)} candidates"
+        )
+    wanted = [[texts] if isinstance(texts, str) else texts for texts in references]
+    wanted = [[clean_text(text) for text in texts] for texts in wanted]
+    found = [clean_text(text) for text in candidates]
+    if not all(wanted):
+        raise ValueError(f"image {wanted.index([])} has no reference")
+
+    def mean_of_best(metric: Callable[..., float], *arguments: int) -> float:
+        best = [
+            max(float(metric(text.split(), candidate.split(), *arguments)) for text in texts)
+            for texts, candidate in zip(wanted, found, strict=True)
+        ]
+        return sum(best) / len(best)
+
+    scores = {f"BLEU-{n}": mean_of_best(compute_bleu_score, n) for n in range(1, 5)}
+    scores["F1"] = mean_of_best(compute_f1_score)
+    scores |= {f"corpus BLEU-{n}": corpus_bleu(wanted, found, n) for n in range(1, 5)}
+    if verbose:
+        print("\n".join(f"{name:14}{score:.3f}" for name, score in scores.items()))
+    return scores

@@ -110,8 +110,11 @@ class CaptionDecoder(keras.layers.Layer):
         encoder_output: [batch, regions, embed_size], or [1, ...] for one image and many captions
         """
         batch, length = tf.shape(caption_tokens)[0], tf.shape(caption_tokens)[1]
-        regions = tf.broadcast_to(encoder_output, [batch, *encoder_output.shape[1:]])
-        x = self.token_embedding(caption_tokens) + self.position_embedding(tf.range(length))
+        regions = tf.broadcast_to(
+            encoder_output, [batch, tf.shape(encoder_output)[1], self.embed_size]
+        )
+        positions = tf.minimum(tf.range(length), self.max_length - 1)  # later ones share the last
+        x = self.token_embedding(caption_tokens) + self.position_embedding(positions)
         x = self.dropout(x, training=training)
         for block in self.blocks:
             x = block(x, regions, training=training)

@@ -69,9 +69,29 @@ class ImageCaptioningModel(keras.Model):
         return self.decoder(caption_tokens, projected, training=training)
         # END SOLUTION
 
+    def get_config(self) -> dict[str, Any]:
+        """Keras saves these in a .keras file, and passes them to `__init__` to load it."""
+        return {
+            "vocab_size": self.vocab_size,
+            "embed_size": self.embed_size,
+            "num_heads": self.num_heads,
+            "num_layers": self.num_layers,
+            "ff_dim": self.ff_dim,
+            "image_feature_dim": self.image_feature_dim,
+            "max_length": self.max_length,
+            "dropout_rate": self.dropout_rate,
+        }
+
+    def get_build_config(self) -> dict[str, Any]:
+        return {"regions": 49}
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        """Run once, so that there are weights for Keras to load the saved values into."""
+        features = tf.zeros((1, config["regions"], self.image_feature_dim))
+        self((features, tf.ones((1, 2), tf.int32)))
+
 
 def print_model_summary(model: ImageCaptioningModel, regions: int = 49) -> None:
     """Run the model once, which makes its weights, and print its layers and their sizes."""
-    features = np.zeros((1, regions, model.image_feature_dim), np.float32)
-    model((tf.constant(features), tf.ones((1, 2), tf.int32)))
+    model.build_from_config({"regions": regions})
     model.summary()

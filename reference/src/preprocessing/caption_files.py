@@ -6,6 +6,7 @@ import codecs
 import csv
 import json
 import re
+import zipfile
 from pathlib import Path
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
@@ -18,7 +19,7 @@ _BESIDE_IMAGE = re.compile(
 )
 
 
-def read_caption_file(path: Path) -> list[tuple[str, str]]:
+def read_caption_file(path: Path | zipfile.Path) -> list[tuple[str, str]]:
     """Return (image name, caption as written) pairs, in the file's order."""
     raw = path.read_bytes()
     wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # Excel's "Unicode text"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import zipfile
 from collections import Counter
 from pathlib import Path
 
@@ -20,13 +21,13 @@ def clean_text(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text))
 
 
-def load_captions(path: str | Path) -> dict[str, list[str]]:
+def load_captions(path: str | Path | zipfile.Path) -> dict[str, list[str]]:
     """Return {image name: [clean caption, ...]} from a CSV, a Flickr8k token file or COCO's JSON.
 
     A caption with no words is left out.
     """
     captions: dict[str, list[str]] = {}
-    for image, written in read_caption_file(Path(path)):
+    for image, written in read_caption_file(Path(path) if isinstance(path, str) else path):
         if caption := clean_text(written):
             captions.setdefault(image, []).append(caption)
     if not captions:
