@@ -82,7 +82,7 @@ class Features(Mapping[str, np.ndarray]):
         return len(self._rows)
 
     def stack(self, names: Sequence[str]) -> np.ndarray:
-        """Return float16 [len(names), *shape]. Widen it with `tf.cast`, which is the faster way."""
+        """Return [len(names), *shape] in float16, as it is stored."""
         return np.stack([self._stored[self._rows[name]] for name in names])
 
     def close(self) -> None:

@@ -39,9 +39,11 @@ class CachedBeamSearch:
         self.start = tokenizer.word2idx[tokenizer.START_TOKEN]
         self.end = tokenizer.word2idx[tokenizer.END_TOKEN]
         self._blocks = [_CachedBlock(block) for block in model.decoder.blocks]
-        self._words = tf.constant(model.decoder.token_embedding.get_weights()[0])
-        self._positions = tf.constant(model.decoder.position_embedding.get_weights()[0])
-        self._classifier = model.decoder.classifier.get_weights()
+        (words,) = model.decoder.token_embedding.get_weights()
+        (positions,) = model.decoder.position_embedding.get_weights()
+        self._words = tf.constant(words * model.embed_size**0.5)
+        self._positions = tf.constant(positions * model.embed_size**0.5)
+        self._classifier = [words.T, model.decoder.word_bias.numpy()]
         features = tf.TensorSpec([None, None, model.image_feature_dim])
         self._search = tf.function(self._run, autograph=False).get_concrete_function(features)
 

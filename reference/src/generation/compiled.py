@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from src.models.flat_dense import flatten_dense_layers
+
 # Tokens are padded to multiples of these. A graph is traced for each shape, so there are few
 # graphs, and each has fixed sizes, which layers that use `x.shape` need.
 ROW_STEP, LENGTH_STEP = 5, 8
@@ -20,6 +22,7 @@ class CompiledModel:
     """Stands in for `model` in generation. It reads the model's weights as they change."""
 
     def __init__(self, model: Any) -> None:
+        flatten_dense_layers(model)
         self._model = model
         self._project = tf.function(lambda x: model.image_projection(x, training=False))
         self._decode = tf.function(lambda x, regions: model.decoder(x, regions, training=False))

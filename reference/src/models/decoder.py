@@ -99,7 +99,7 @@ class CaptionDecoder(keras.layers.Layer):
         self.blocks = [
             DecoderBlock(embed_size, num_heads, ff_dim, dropout_rate) for _ in range(num_layers)
         ]
-        self.classifier = keras.layers.Dense(vocab_size)
+        self.word_bias = self.add_weight(name="word_bias", shape=(vocab_size,), initializer="zeros")
 
     def call(
         self, caption_tokens: tf.Tensor, encoder_output: tf.Tensor, training: bool = False
@@ -115,7 +115,13 @@ class CaptionDecoder(keras.layers.Layer):
         )
         positions = tf.minimum(tf.range(length), self.max_length - 1)  # later ones share the last
         x = self.token_embedding(caption_tokens) + self.position_embedding(positions)
-        x = self.dropout(x, training=training)
+        x = self.dropout(x * self.embed_size**0.5, training=training)
         for block in self.blocks:
             x = block(x, regions, training=training)
-        return self.classifier(x)
+
+        # A word is scored by its own embedding. One table for reading and for writing words
+        # learns better from a small data set than two do.
+        words = tf.cast(self.token_embedding.embeddings, x.dtype)  # [vocab_size, embed_size]
+        logits = tf.matmul(tf.reshape(x, [-1, self.embed_size]), words, transpose_b=True)
+        logits = tf.nn.bias_add(logits, tf.cast(self.word_bias, x.dtype))
+        return tf.reshape(logits, [batch, length, self.vocab_size])

@@ -10,8 +10,10 @@ import numpy as np
 import tensorflow as tf
 
 from src.data.data_loader import Batch
+from src.models.flat_dense import flatten_dense_layers
 from src.models.model import ImageCaptioningModel
 from src.preprocessing.preprocess import CaptionTokenizer
+from src.training.loss import compute_loss
 from src.training.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -34,28 +36,20 @@ def build_model(
         dropout_rate=settings.dropout_rate,
     )
     model((tf.zeros((1, *feature_shape)), tf.ones((1, 2), tf.int32)))
+    flatten_dense_layers(model)
     return model
 
 
-def caption_logits(
-    model: ImageCaptioningModel, features: tf.Tensor, inputs: tf.Tensor, training: bool
+def batch_loss(
+    model: ImageCaptioningModel, batch: Batch, mask: tf.Tensor, smoothing: float, training: bool
 ) -> tf.Tensor:
     """Do what `model.call` does, but project each image once for all of its captions."""
-    images, captions, length = inputs.shape
-    regions = tf.repeat(model.image_projection(features, training=training), captions, axis=0)
-    logits = model.decoder(tf.reshape(inputs, [-1, length]), regions, training=training)
-    return tf.reshape(tf.cast(logits, tf.float32), [images, captions, length, -1])
-
-
-def compute_loss(
-    targets: tf.Tensor, logits: tf.Tensor, mask: tf.Tensor, smoothing: float = 0.0
-) -> tf.Tensor:
-    """Sum the cross-entropy of the tokens, each weighted by its entry in `mask`."""
-    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)
-    if smoothing:  # moves this share of each target from the true word to all words alike
-        true_logits = tf.gather(logits, targets, batch_dims=targets.shape.rank)
-        losses += smoothing * (true_logits - tf.reduce_mean(logits, axis=-1))
-    return tf.reduce_sum(losses * mask)
+    _, captions, length = batch.inputs.shape
+    projected = model.image_projection(batch.features, training=training)
+    regions = tf.repeat(projected, captions, axis=0)
+    logits = model.decoder(tf.reshape(batch.inputs, [-1, length]), regions, training=training)
+    logits = tf.reshape(tf.cast(logits, tf.float32), [-1, model.vocab_size])
+    return compute_loss(tf.reshape(batch.targets, [-1]), logits, tf.reshape(mask, [-1]), smoothing)
 
 
 class Learner:
@@ -127,7 +121,7 @@ class Learner:
         total, tokens = 0.0, 0.0
         for batch in batches:
             mask = self._mask(batch)
-            total += float(self._summed_loss(*batch, mask))
+            total += float(self._summed_loss(batch, mask))
             tokens += float(mask.sum())
         return total / tokens
 
@@ -144,9 +138,9 @@ class Learner:
     ) -> tuple[tf.Tensor, list[tf.Tensor]]:
         images, _, feature_dim = features.shape
         kept = tf.nn.dropout(tf.ones([images, 1, feature_dim]), self.settings.feature_dropout)
+        batch = Batch(features * kept, inputs, targets)
         with tf.GradientTape() as tape:
-            logits = caption_logits(self.model, tf.cast(features, tf.float32) * kept, inputs, True)
-            loss = compute_loss(targets, logits, mask, self.settings.label_smoothing)
+            loss = batch_loss(self.model, batch, mask, self.settings.label_smoothing, training=True)
         gradients = tape.gradient(loss, self.model.trainable_weights, unconnected_gradients="zero")
         return loss, [tf.convert_to_tensor(gradient) for gradient in gradients]
 
@@ -164,8 +158,5 @@ class Learner:
             average.assign(decay * average + (1 - decay) * tf.convert_to_tensor(weight))
 
     @tf.function
-    def _summed_loss(
-        self, features: tf.Tensor, inputs: tf.Tensor, targets: tf.Tensor, mask: tf.Tensor
-    ) -> tf.Tensor:
-        logits = caption_logits(self.average, tf.cast(features, tf.float32), inputs, False)
-        return compute_loss(targets, logits, mask)
+    def _summed_loss(self, batch: Batch, mask: tf.Tensor) -> tf.Tensor:
+        return batch_loss(self.average, batch, mask, smoothing=0.0, training=False)

@@ -1,0 +1,140 @@
+"""The TensorFlow contestants of benchmarks/captioner.py."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "reference"))
+
+import src  # noqa: F401  (sets TensorFlow's CPU options, for every contestant alike)
+
+# isort: split
+
+import captioner_worker as sizes
+import keras
+import numpy as np
+import tensorflow as tf
+from captioner_worker import Work
+
+from src.data.data_loader import CaptionBatches, load_dataset, sample_images
+from src.data.resnet_encoder import resnet50_encoder
+from src.generation.beam_search import BeamSearchDecoder
+from src.generation.cached_beam_search import CachedBeamSearch
+from src.generation.compiled import CompiledModel
+from src.models.model import ImageCaptioningModel
+from src.preprocessing.preprocess import CaptionTokenizer
+from src.training.learner import Learner
+from src.training.settings import Settings
+from src.workspace import FLICKR8K
+
+rng = np.random.default_rng(0)
+PIXELS = rng.integers(0, 256, (32, 224, 224, 3), np.uint8)
+FEATURES = rng.random((sizes.IMAGES_IN_BATCH, sizes.REGIONS, sizes.FEATURES), np.float32)
+DATASET = load_dataset(FLICKR8K)
+TOKENIZER = CaptionTokenizer(sizes.VOCAB, min_word_freq=1)
+TOKENIZER.fit(DATASET.train)
+
+
+def new_model() -> ImageCaptioningModel:
+    model = ImageCaptioningModel(sizes.VOCAB, sizes.EMBED, sizes.HEADS, sizes.LAYERS, sizes.FF)
+    model((tf.constant(FEATURES[:1]), tf.ones((1, 2), tf.int32)))
+    return model
+
+
+def endless_model() -> ImageCaptioningModel:
+    model = new_model()
+    model.decoder.word_bias.assign(tf.one_hot(sizes.END, sizes.VOCAB, on_value=-50.0))
+    return model
+
+
+def resnet() -> Work:
+    encoder = resnet50_encoder()
+    encode, batches = encoder.load(), np.split(PIXELS, len(PIXELS) // encoder.batch_size)
+    return lambda: sum(len(encode(batch)["grid"]) for batch in batches)
+
+
+def keras_predict() -> Work:
+    network = keras.applications.ResNet50(include_top=False, weights=None)
+    prepare = keras.applications.resnet50.preprocess_input
+    return lambda: len(network.predict(prepare(PIXELS.astype(np.float32)), verbose=0))
+
+
+def trainer() -> Work:
+    """Real captions, read from the disk. All 49 regions, as the others have: the default has 16."""
+    settings = Settings(
+        embed_size=sizes.EMBED, num_heads=sizes.HEADS, num_layers=sizes.LAYERS, ff_dim=sizes.FF
+    )
+    captions = sample_images(DATASET.train, 320 / len(DATASET.train), seed=0)
+    batches = CaptionBatches(DATASET.features, captions, TOKENIZER, 16, sizes.MAX_LENGTH)
+    learner = Learner(settings, TOKENIZER, FEATURES.shape[1:], 1000, tf.distribute.get_strategy())
+
+    def epoch() -> int:
+        for batch in batches.shuffled(rng):
+            learner.train_step(batch)
+        return sum(map(len, captions.values()))
+
+    return epoch
+
+
+def handout_trainer() -> Work:
+    """A compiled step on captions padded to 40, each with its own copy of the image."""
+    model, optimizer = new_model(), keras.optimizers.Adam()
+    features = tf.constant(FEATURES[: sizes.CAPTIONS_IN_BATCH])
+    texts = [texts[0] for texts in DATASET.train.values()][: sizes.CAPTIONS_IN_BATCH]
+    tokens = tf.constant(TOKENIZER.pad_sequences([TOKENIZER.encode(text) for text in texts]))
+
+    @tf.function
+    def step(features: tf.Tensor, tokens: tf.Tensor) -> int:
+        mask = tf.cast(tokens[:, 1:] != sizes.PAD, tf.float32)
+        with tf.GradientTape() as tape:
+            logits = model((features, tokens[:, :-1]), training=True)
+            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(tokens[:, 1:], logits)
+            loss = tf.reduce_sum(losses * mask) / tf.reduce_sum(mask)
+        weights = model.trainable_weights
+        optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights, strict=True))
+        return len(tokens)
+
+    return lambda: int(step(features, tokens))
+
+
+class BeamByBeam(BeamSearchDecoder):
+    """Asks the decoder about one beam at a time, as the handout's steps do."""
+
+    def _get_next_tokens(
+        self, sequences: tf.Tensor, image_features: tf.Tensor, k: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        ask = super()._get_next_tokens
+        answers = [ask(tf.constant([ids]), image_features, k) for ids in sequences.numpy().tolist()]
+        tokens, scores = zip(*answers, strict=True)
+        return np.vstack(tokens), np.vstack(scores)
+
+
+def plain_search(kind: type[BeamSearchDecoder], compile_model: bool) -> Work:
+    model = CompiledModel(endless_model()) if compile_model else endless_model()
+    search = kind(model, TOKENIZER, sizes.BEAMS, sizes.STEPS)
+    return lambda: len([search.decode(tf.constant(FEATURES[:1]))])
+
+
+def cached_search(images: int) -> Work:
+    search = CachedBeamSearch(endless_model(), TOKENIZER, sizes.BEAMS, sizes.STEPS)
+    return lambda: len(search.decode(FEATURES[:images]))
+
+
+if __name__ == "__main__":
+    tf.config.threading.set_intra_op_parallelism_threads(int(sys.argv[1]))
+    tf.config.threading.set_inter_op_parallelism_threads(int(sys.argv[1]))
+    sizes.serve(
+        {
+            "resnet": resnet,
+            "keras_predict": keras_predict,
+            "trainer": trainer,
+            "handout_trainer": handout_trainer,
+            "beam_by_beam_eager": partial(plain_search, BeamByBeam, False),
+            "beam_by_beam_compiled": partial(plain_search, BeamByBeam, True),
+            "all_beams_compiled": partial(plain_search, BeamSearchDecoder, True),
+            "cached_alone": partial(cached_search, 1),
+            "cached_batch": partial(cached_search, sizes.IMAGES_IN_BATCH),
+        }
+    )
