@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-REFERENCE = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(REFERENCE))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from src.data.data_loader import load_dataset
 from src.data.scenes import draw_scenes
 from src.training.settings import DEMO_SETTINGS
 from src.workspace import DEMO, Workspace
+
+REFERENCE = Path(__file__).resolve().parents[1]
 
 
 @pytest.fixture(scope="session")

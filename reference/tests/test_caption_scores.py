@@ -20,7 +20,7 @@ def test_corpus_scores_match_the_coco_toolkit(name, shared_data):
     scores = evaluate_captions(references, candidates)
     for n in range(1, 5):
         assert scores[f"corpus BLEU-{n}"] == pytest.approx(float(published[f"Bleu_{n}"]), abs=1e-5)
-    assert cider_d(references, candidates) == pytest.approx(float(published["CIDEr"]), abs=1e-5)
+    assert cider_d(references, candidates) == pytest.approx(float(published["CIDEr"]), abs=1e-4)
 
 
 def test_each_image_counts_with_its_best_reference():

@@ -42,7 +42,10 @@ def untrained(checkpoint, image):
     model = ImageCaptioningModel(checkpoint.tokenizer.vocab_size, 12, 2, 2, 20, image.shape[-1], 8)
     model((image, tf.ones((1, 2), tf.int32)))
     rng = np.random.default_rng(1)
-    model.set_weights([rng.normal(0, 0.5, weight.shape) for weight in model.get_weights()])
+    model.set_weights([w + rng.normal(0, 0.2, w.shape) for w in model.get_weights()])
+    table = model.decoder.token_embedding.embeddings
+    table.assign(rng.normal(0, 0.1, table.shape).astype(np.float32))
+    model.decoder.word_bias.assign(tf.constant([-9, -9, 0.3, -9] + [0] * (table.shape[0] - 4)))
     return model
 
 

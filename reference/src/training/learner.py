@@ -149,7 +149,8 @@ class Learner:
         weights = self.model.trainable_weights
 
         def apply(gradients: list[tf.Tensor]) -> None:  # the optimizer sums over the replicas
-            self.optimizer.apply_gradients(zip(gradients, weights, strict=True))
+            on_this_device = map(tf.identity, gradients)
+            self.optimizer.apply_gradients(zip(on_this_device, weights, strict=True))
 
         self.strategy.run(apply, args=(gradients,))
         step = tf.cast(self.optimizer.iterations, tf.float32)

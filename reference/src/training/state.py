@@ -30,7 +30,7 @@ def save_state(
 
 
 def restore_state(path: Path, run: dict[str, Any], variables: Sequence[tf.Variable]) -> History:
-    """Set the variables and return the epochs so far, which are none unless this run was stopped."""
+    """Set the variables and return the epochs so far: none, unless this run was stopped."""
     if not path.exists():
         return History()
     try:
