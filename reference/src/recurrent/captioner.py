@@ -13,7 +13,7 @@ from src.recurrent.training import Schedule, fit
 from src.recurrent.vocabulary import PAD, START, UNKNOWN, Vocabulary
 
 MAX_LENGTH = 20
-REGION_NORM = 64.0  # of an image's whole grid
+REGION_SPREAD = 0.4
 
 
 class Captioner:
@@ -73,7 +73,8 @@ class Captioner:
         if not self.attends:
             return [features]
         regions = tf.cast(split.regions(images), tf.float32)
-        return [features, REGION_NORM * tf.math.l2_normalize(regions, axis=[1, 2])]
+        spread = tf.math.reduce_std(regions, axis=[1, 2], keepdims=True)
+        return [features, regions * (REGION_SPREAD / (spread + 1e-6))]
 
     def _decode(self, tokens: tf.Tensor, state: Any, *regions: Any, training: bool = False) -> Any:
         return self.decoder(tokens, list(state), *regions, training=training)

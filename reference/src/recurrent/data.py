@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,17 +13,18 @@ from src.data.encoder import Encoder
 from src.data.extraction import extract_features
 from src.data.feature_file import Features
 from src.data.images import find_images
-from src.data.scenes import PATCH_ENCODER, draw_scenes
+from src.data.scenes import draw_scenes
 from src.data.splits import split_images
 from src.hyperparameters import DATA_DIR
 from src.preprocessing.preprocess import load_captions
+from src.recurrent.scene_encoder import SCENE_ENCODER
 from src.recurrent.vgg import vgg16_encoder
 from src.recurrent.vocabulary import PAD, Vocabulary
 
 log = logging.getLogger(__name__)
 
 STORE = DATA_DIR / "recurrent"
-FEATURE_NORM = 16.0
+FEATURE_SPREAD = 0.25
 Captions = dict[str, list[str]]  # {image name: its sentences}
 
 
@@ -94,19 +94,9 @@ def load_flickr8k(
 
 
 def load_demo(store: Path = STORE, count: int | None = None) -> Dataset:
-    """Draw scenes of two shapes. Nothing is downloaded: raw patches stand in for VGG-16."""
-
-    def with_fc2(pixels: np.ndarray) -> dict[str, np.ndarray]:
-        grid = PATCH_ENCODER.load()(pixels)["grid"]
-        cells = grid.reshape(len(grid), 7, 7, -1)
-        edges = [cells[:, :2], cells[:, -2:], cells[:, :, :2], cells[:, :, -2:]]
-        return {"fc2": np.hstack([edge.sum(axis=(1, 2)) for edge in edges]), "grid": grid}
-
-    regions, size = PATCH_ENCODER.shapes["grid"]
-    shapes = {"fc2": (4 * size,), "grid": (regions, size)}
+    """Draw scenes of two shapes, which needs no download."""
     draw_scenes(store / "demo", count)
-    encoder = dataclasses.replace(PATCH_ENCODER, name="edges", shapes=shapes, load=lambda: with_fc2)
-    return _load_folder(store / "demo", encoder, store / "demo.h5")
+    return _load_folder(store / "demo", SCENE_ENCODER, store / "demo.h5")
 
 
 def _load_folder(folder: Path, encoder: Encoder, feature_file: Path) -> Dataset:
@@ -152,7 +142,7 @@ def _assemble(
     def make(captions: Captions) -> Split:
         # Features that are all positive, or of any size, would saturate an LSTM's gates.
         features = fc2.stack(list(captions)) - mean
-        features *= FEATURE_NORM / (np.linalg.norm(features, axis=1, keepdims=True) + 1e-6)
+        features *= FEATURE_SPREAD / (features.std(axis=1, keepdims=True) + 1e-6)
         sentences = [sentence for written in captions.values() for sentence in written]
         owners = np.repeat(np.arange(len(captions)), [len(w) for w in captions.values()])
         paths = [images[name] for name in captions]

@@ -1,0 +1,310 @@
+# STAFF ONLY
+# The source of recurrent.ipynb, which `captionlab stencil` writes with and without solutions.
+# "# %%" starts a cell. "# %% [task]" cells become the definition that they import.
+# ruff: noqa: E402, F401, I001
+
+# %% [markdown]
+# # Images and sentences: captioning or retrieval
+#
+# A frozen image network and an LSTM can be joined in two ways. **Do one of them.**
+#
+# | | You build | Papers |
+# |---|---|---|
+# | Part 1 | a model that describes a photograph, first without attention and then with it | Vinyals et al., *Show and Tell*, 2015; Xu et al., *Show, Attend and Tell*, 2015 |
+# | Part 2 | a search engine from sentences to photographs and back | Kiros et al., *Unifying Visual-Semantic Embeddings*, 2014 |
+#
+# Each part is worth 100 points. If you do both, the better one counts. Skip or delete the cells
+# of the part that you leave out.
+#
+# **Working.** Replace each `raise NotImplementedError` with your code. The docstring above it
+# gives the shapes and says where you have a choice. Keep the names of the classes and functions,
+# and their arguments; name everything else as you like. Tasks are checked apart, so do them in
+# any order. Add cells and helpers freely. The checks run your definitions and what those use, but
+# nothing that loads data or trains: a task must work from its arguments, not from `data` or from
+# a trained model.
+#
+# **Handing in.** Run your part from top to bottom, save this notebook *with its outputs*, and
+# upload it. The last cell shows your score at any time.
+
+# %%
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from src.recurrent.captioner import Captioner
+from src.recurrent.data import load_coco, load_demo, load_flickr8k
+from src.recurrent.pictures import gallery, photograph
+from src.recurrent.retriever import Retriever, reconstruction_accuracy, train_autoencoder
+from src.recurrent.scores import corpus_bleu, recall_at, sentence_bleu
+from src.recurrent.training import Schedule
+from src.recurrent.vocabulary import END, PAD, START
+
+keras.utils.set_random_seed(0)
+
+# %% [markdown]
+# ## Steps 1.1 and 2.1: the data and the image encoder (provided)
+#
+# VGG-16, trained on ImageNet, sees each photograph once, and two of its layers are stored: `fc2`,
+# 4,096 numbers for the whole image, and the last pooling layer, 512 numbers for each region of a
+# 7 by 7 grid. Read `src/recurrent/vgg.py` to see how. It is never trained again.
+#
+# Start with the demo, which needs no download and trains in seconds. Then set `DATASET` to the one
+# that your course uses, and `FOLDER` to where you unpacked it. The first load runs VGG-16, at
+# about two images a second on each CPU core, and continues where it stopped if you interrupt it.
+#
+# | `DATASET` | Training | Testing |
+# |---|---|---|
+# | `"demo"` | 828 drawn scenes, two sentences each | 138 scenes |
+# | `"coco"` | 20,000 photographs, one sentence each | 100 photographs, five sentences each |
+# | `"flickr8k"` | 6,000 photographs, five sentences each | 1,000 photographs, five sentences each |
+#
+# A sentence is a row of token ids: `START`, its words, `END`, and then `PAD` up to the length of
+# the longest in its batch.
+
+# %%
+DATASET = "demo"
+FOLDER = "data/coco"
+
+if DATASET == "demo":
+    data, size = load_demo(), 64
+    quick = Schedule(epochs=15, batch_size=32, learning_rate=1e-2, feature_dropout=0.1)
+    captioning = autoencoding = frozen = tuning = quick
+else:
+    data, size = {"coco": load_coco, "flickr8k": load_flickr8k}[DATASET](FOLDER), 300
+    captioning = Schedule(epochs=6)
+    autoencoding = Schedule(epochs=2, learning_rate=5e-3)
+    frozen = Schedule(epochs=2, batch_size=128)
+    tuning = Schedule(epochs=8, batch_size=128)
+
+vocabulary, test = data.vocabulary, data.test
+shown = range(5)
+print(f"{len(data.train.sentences)} training sentences, {len(vocabulary)} tokens")
+print(test.sentences[0], "->", vocabulary.ids(test.sentences[:1])[0])
+figure = gallery([photograph(test, i) for i in shown], [test.references(i)[0] for i in shown])
+
+# %% [markdown]
+# # Part 1: captioning
+#
+# ## Step 1.2: a decoder that starts from the image
+#
+# An LSTM carries two vectors from word to word, its hidden state and its cell state. Here the
+# image supplies the first value of both. From then on the decoder is a language model: given the
+# tokens so far, it scores every token of the vocabulary as the next one. Its loss is the
+# cross-entropy of the true next token. Padding is not part of any caption, and must not count.
+
+# %% [task]
+from src.recurrent.captioning import InitialState
+
+# %% [task]
+from src.recurrent.captioning import LSTMDecoder
+
+# %% [task]
+from src.recurrent.captioning import caption_loss
+
+# %% [markdown]
+# ## Step 1.3: training (provided)
+#
+# In training the decoder always reads the true caption, whatever it would have written itself
+# ("teacher forcing"). `size` is the width of the embedding and of the state; 512 also works well.
+
+# %%
+plain = Captioner(InitialState(size), LSTMDecoder(len(vocabulary), size, size), vocabulary)
+history = plain.train(caption_loss, data, captioning)
+
+# %% [markdown]
+# ## Step 1.4: writing captions
+#
+# With no true caption to read, the decoder is fed its own choices, one token at a time. Always
+# choosing the likeliest token gives one safe caption. Drawing by probability gives many, more
+# varied and more often wrong.
+
+# %% [task]
+from src.recurrent.captioning import greedy_caption
+
+# %% [task]
+from src.recurrent.captioning import sample_caption
+
+# %%
+titles = [
+    f"greedy: {plain.write(test, i, greedy_caption)}\n"
+    f"sampled: {plain.write(test, i, sample_caption)}"
+    for i in shown
+]
+figure = gallery([photograph(test, i) for i in shown], titles)
+
+# %% [markdown]
+# ## Step 1.5: how good are they?
+#
+# BLEU measures how many of a caption's runs of one to four words occur in a reference. People
+# describe the same photograph very differently, so a caption has done well if it is close to any
+# one of them. Papers report another figure, corpus BLEU, which is printed beside yours.
+
+# %% [task]
+from src.recurrent.captioning import mean_best_bleu
+
+
+# %%
+def report_bleu(captioner: Captioner) -> None:
+    images = range(len(test.paths))
+    captions = [captioner.write(test, image, greedy_caption) for image in images]
+    references = [test.references(image) for image in images]
+    print(f"mean best sentence BLEU {mean_best_bleu(captions, references, sentence_bleu):.3f}")
+    print(f"corpus BLEU-4 {corpus_bleu(captions, references):.1f}")
+
+
+report_bleu(plain)
+
+# %% [markdown]
+# ## Step 1.6: attention
+#
+# So far, all that the decoder knows of the image has to survive in its state. Attention lets it
+# look again at every step. A query $q_t$ gives each region $r_i$ a score, the scores become weights
+# that sum to one over the regions, and the weighted regions make a context:
+#
+# $$e_{ti} = v^\top \tanh(W q_t + U r_i) \qquad
+# a_{ti} = \frac{\exp e_{ti}}{\sum_j \exp e_{tj}} \qquad c_t = \sum_i a_{ti} r_i$$
+#
+# The LSTM then reads the context along with the word: 300 + 512 numbers in each step.
+
+# %% [task]
+from src.recurrent.captioning import AdditiveAttention
+
+# %% [task]
+from src.recurrent.captioning import AttentionDecoder
+
+# %%
+decoder = AttentionDecoder(len(vocabulary), size, size, attention_size=64)
+attentive = Captioner(InitialState(size), decoder, vocabulary, attends=True)
+history = attentive.train(caption_loss, data, captioning)
+
+# %% [markdown]
+# ## Step 1.7: where did it look?
+#
+# Score the new model, then draw its attention. Each picture shows the step that wrote the word
+# above it. Try other images, and see whether the objects light up when they are named.
+
+# %% [task]
+from src.recurrent.captioning import attention_picture
+
+# %%
+report_bleu(attentive)
+for image in shown[:3]:
+    caption = attentive.write(test, image, greedy_caption)
+    pixels = photograph(test, image)
+    looks = [attention_picture(pixels, step) for step in attentive.attention(test, image, caption)]
+    figure = gallery([pixels, *looks], ["", *caption.split()], caption)
+
+# %% [markdown]
+# # Part 2: retrieval
+#
+# Images and sentences both become vectors of one space, trained so that those that belong
+# together point the same way. Searching is then a matter of sorting.
+#
+# ## Step 2.2: images as vectors
+
+# %% [task]
+from src.recurrent.retrieval import ImageEmbedding
+
+# %% [markdown]
+# ## Steps 2.3 and 2.4: sentences as vectors
+#
+# An autoencoder needs no images to learn from. One LSTM reads a sentence, and a second must repeat
+# it from nothing but the first one's final hidden state. That state, unchanged, serves as the
+# sentence's vector. Take care with padding: a sentence's vector must not depend on how long the
+# others in its batch are, and predicting `PAD` earns nothing.
+
+# %% [task]
+from src.recurrent.retrieval import SentenceDecoder
+
+# %% [task]
+from src.recurrent.retrieval import reconstruction_loss
+
+# %% [task]
+from src.recurrent.retrieval import SentenceEncoder
+
+# %%
+encoder = SentenceEncoder(len(vocabulary), size, size)
+repeater = SentenceDecoder(len(vocabulary), size, size)
+history = train_autoencoder(encoder, repeater, reconstruction_loss, data, autoencoding)
+print(f"{reconstruction_accuracy(encoder, repeater, data.dev):.0%} of the tokens on dev are right")
+
+# %% [markdown]
+# ## Step 2.5: similarity
+#
+# Only directions matter: $d(x, y) = \dfrac{x \cdot y}{\lVert x \rVert \, \lVert y \rVert}$. Despite
+# its letter, $d$ is no distance. It is largest for vectors that agree.
+
+# %% [task]
+from src.recurrent.retrieval import cosine_similarity
+
+# %% [markdown]
+# ## Step 2.6: the ranking loss
+#
+# An image $v_i$ should be more like its own sentence $s_i$ than like the sentence $s_j$ of another
+# image, by a margin $\alpha$. It pays for any shortfall, and gains nothing from a surplus:
+#
+# $$\max\big(0,\; \alpha - d(v_i, s_i) + d(v_i, s_j)\big)$$
+#
+# A sentence can be held to the same rule against other images. A batch may hold two sentences of
+# one image, and those are no wrong match for each other.
+
+# %% [task]
+from src.recurrent.retrieval import ranking_loss
+
+# %% [markdown]
+# ## Step 2.8: average rank
+#
+# This measure comes before step 2.7, so that you can watch training improve it. It is taken on the
+# first 100 test images. Recall, which papers report, is the percentage of queries with a true match
+# among their first results, on all the test images.
+
+# %% [task]
+from src.recurrent.retrieval import average_ranks
+
+# %% [markdown]
+# ## Step 2.7: training (provided)
+#
+# First only the image embedding learns, while both encoders stay frozen. Then the sentence encoder
+# joins in.
+
+
+# %%
+def report_ranks(retriever: Retriever) -> None:
+    similarities = retriever.compare(test)
+    first = test.owners < 100
+    ranks = average_ranks(similarities[:100, first], test.owners[first])
+    print("image to sentence, sentence to image")
+    print("average rank {:.1f}, {:.1f}".format(*ranks))
+    for k in (1, 5, 10):
+        print("recall at {} {:.1f}, {:.1f}".format(k, *recall_at(similarities, test.owners, k)))
+
+
+retriever = Retriever(ImageEmbedding(size), encoder, cosine_similarity, vocabulary)
+history = retriever.train(ranking_loss, data, frozen)
+report_ranks(retriever)
+
+# %%
+history = retriever.train(ranking_loss, data, tuning, tune_text=True)
+report_ranks(retriever)
+
+# %% [markdown]
+# Now search, in both directions. Put in a sentence of your own.
+
+# %%
+query = test.sentences[0]
+found = retriever.find_images(test, query)
+figure = gallery([photograph(test, i) for i in found], [f"rank {n + 1}" for n in shown], query)
+
+titles = ["\n".join(retriever.find_sentences(test, i, count=2)) for i in shown]
+figure = gallery([photograph(test, i) for i in shown], titles, "The two nearest sentences")
+
+# %% [markdown]
+# # Check your work
+#
+# **Save the notebook first**: the checks read the file, not what is in memory.
+
+# %%
+# !"{__import__('sys').executable}" -m pytest ../tests --assignment recurrent --submission .

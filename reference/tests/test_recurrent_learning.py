@@ -1,0 +1,49 @@
+"""Both parts learn the drawn scenes, and are right about scenes that they have not seen."""
+
+import keras
+import numpy as np
+import pytest
+
+from src.recurrent import captioning, retrieval
+from src.recurrent.captioner import Captioner
+from src.recurrent.data import load_demo
+from src.recurrent.retriever import Retriever
+from src.recurrent.scores import recall_at
+from src.recurrent.training import Schedule
+
+SIZE = 48
+QUICK = Schedule(epochs=10, batch_size=32, learning_rate=2e-2, feature_dropout=0.0)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return load_demo(tmp_path_factory.mktemp("recurrent"), count=600)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    keras.utils.set_random_seed(0)
+
+
+def test_the_attending_captioner_describes_new_scenes(data):
+    decoder = captioning.AttentionDecoder(len(data.vocabulary), SIZE, SIZE, 8)
+    captioner = Captioner(captioning.InitialState(SIZE), decoder, data.vocabulary, attends=True)
+    captioner.train(captioning.caption_loss, data, QUICK)
+
+    captions = [captioner.write(data.test, i, captioning.greedy_caption) for i in range(30)]
+    assert np.mean([text in data.test.references(i) for i, text in enumerate(captions)]) > 0.8
+    assert captioner.attention(data.test, 0, captions[0]).shape == (len(captions[0].split()), 49)
+
+
+def test_retrieval_finds_new_scenes_and_a_frozen_encoder_stays_as_it_was(data):
+    encoder = retrieval.SentenceEncoder(len(data.vocabulary), SIZE, SIZE)
+    embedding = retrieval.ImageEmbedding(SIZE)
+    retriever = Retriever(embedding, encoder, retrieval.cosine_similarity, data.vocabulary)
+    before = encoder(data.test.tokens)
+    retriever.train(retrieval.ranking_loss, data, Schedule(epochs=1))
+    np.testing.assert_array_equal(encoder(data.test.tokens), before)
+
+    retriever.train(retrieval.ranking_loss, data, QUICK, tune_text=True)
+    assert min(recall_at(retriever.compare(data.test), data.test.owners, 5)) > 90
+    assert 0 in retriever.find_images(data.test, data.test.sentences[0].upper() + "!")
+    assert set(data.test.references(0)) & set(retriever.find_sentences(data.test, 0))
