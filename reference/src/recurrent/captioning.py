@@ -1,4 +1,3 @@
-# STAFF ONLY
 """The tasks of Part 1. Students get them as cells of the notebook."""
 
 from __future__ import annotations
@@ -222,6 +221,7 @@ class AttentionDecoder(keras.layers.Layer):
 
         The query of a step is its token's embedding. Also accepted: the hidden state from
         before the step, as in Show, Attend and Tell. Join embedding and context in either order.
+        Use `self.attention` only by calling it: the checks put a stand-in in its place.
         """
         # BEGIN SOLUTION 1.6
         words = self.embedding(tokens)  # [batch, length, embed_size]

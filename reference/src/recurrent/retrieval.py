@@ -1,4 +1,3 @@
-# STAFF ONLY
 """The tasks of Part 2. Students get them as cells of the notebook."""
 
 from __future__ import annotations

@@ -14,8 +14,8 @@ from tqdm.auto import tqdm
 
 from src.recurrent.data import Dataset, Split
 
-# (split, tokens, images) -> the arrays that the loss takes
-Inputs = Callable[[Split, np.ndarray, np.ndarray], tuple[np.ndarray, ...]]
+# (split, tokens, images) -> the tensors that the loss takes
+Inputs = Callable[[Split, np.ndarray, np.ndarray], tuple[tf.Tensor, ...]]
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,14 @@ def fit(
     (training loss, dev loss).
     """
     # One eager call creates the weights, and gives readable errors.
-    loss(*inputs(data.train, *next(data.train.batches(2))), training=False)
+    example = inputs(data.train, *next(data.train.batches(2)))
+    loss(*example, training=False)
     weights = [weight for layer in layers for weight in layer.trainable_weights]
     steps = math.ceil(len(data.train.tokens) / schedule.batch_size)
     rate = keras.optimizers.schedules.CosineDecay(schedule.learning_rate, schedule.epochs * steps)
     optimizer = keras.optimizers.AdamW(rate, schedule.weight_decay, global_clipnorm=5.0)
     optimizer.build(weights)
 
-    @tf.function(reduce_retracing=True)
     def learn(*batch: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
             value = loss(*batch, training=True)
@@ -57,9 +57,8 @@ def fit(
         optimizer.apply_gradients(zip(gradients, weights, strict=True))
         return value
 
-    @tf.function(reduce_retracing=True)
-    def measure(*batch: tf.Tensor) -> tf.Tensor:
-        return loss(*batch, training=False)
+    train_step = _compile(learn, example)
+    dev_step = _compile(lambda *batch: loss(*batch, training=False), example)
 
     def mean_loss(step: Callable, split: Split, batches: Any) -> float:
         return float(np.mean([step(*inputs(split, *batch)) for batch in batches]))
@@ -67,8 +66,8 @@ def fit(
     history: list[tuple[float, float]] = []
     for epoch in range(1, schedule.epochs + 1):
         batches = tqdm(data.train.batches(schedule.batch_size, epoch), total=steps, leave=False)
-        train_loss = mean_loss(learn, data.train, batches)
-        dev_loss = mean_loss(measure, data.dev, data.dev.batches(schedule.batch_size))
+        train_loss = mean_loss(train_step, data.train, batches)
+        dev_loss = mean_loss(dev_step, data.dev, data.dev.batches(schedule.batch_size))
         print(f"epoch {epoch}: loss {train_loss:.3f}, on dev {dev_loss:.3f}", flush=True)
         if not math.isfinite(dev_loss):
             raise FloatingPointError(f"the loss is {dev_loss}: is there a division by zero?")
@@ -78,3 +77,14 @@ def fit(
     for weight, value in zip(weights, best, strict=True):
         weight.assign(value)
     return history
+
+
+def _compile(step: Callable, example: tuple[tf.Tensor, ...]) -> Callable:
+    """Trace `step` once for all batch sizes and lengths if it allows that, or else for each."""
+    tokens, *others = example
+    signature = [tf.TensorSpec([None, None], tokens.dtype)]
+    signature += [tf.TensorSpec([None, *other.shape[1:]], other.dtype) for other in others]
+    try:
+        return tf.function(step).get_concrete_function(*signature)
+    except Exception:  # such as from a Python loop over the length; any other error comes again
+        return tf.function(step)

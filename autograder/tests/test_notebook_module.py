@@ -1,0 +1,76 @@
+"""A notebook gives up its definitions however its cells are arranged, and runs nothing else."""
+
+import itertools
+
+import pytest
+
+from autograder.notebook_module import LazyNotebook
+
+TASK = "def task(x):\n    y = helper(x)\n    return y + OFFSET"
+HELPER = "def helper(x):\n    return math.floor(x)"
+SETUP = "import math, not_installed\nOFFSET = 10"
+STUB = "def task(x):\n    raise NotImplementedError"
+EXPLODE = "raise SystemExit('this must not run')"
+
+
+def notebook(*cells):
+    return LazyNotebook({"__name__": "notebook"}, list(enumerate(cells, start=1)))
+
+
+def test_any_order_of_cells_gives_the_same_task():
+    for cells in itertools.permutations([TASK, HELPER, SETUP, STUB, EXPLODE]):
+        assert notebook(*cells).get("task")(1.5) == 11
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["%%time\n" + TASK],
+        ["%%capture\r\n" + TASK.replace("\n", "\r\n")],
+        ["%matplotlib inline\n!pip install x\nfiles = !ls\nhelper?\npip install y\n" + TASK],
+        [TASK, "%%bash\ndef task(x): pass"],
+        [TASK, "if True:\n    !ls\ntask = task(3)"],
+        [TASK, "for helper in range(3):\n    OFFSET = helper"],
+        [TASK, "def task(x:"],
+        [TASK + "\nprint(task(1)\n"],
+        ["def other(:\n    pass\n\n" + TASK],
+        ["def other():\n    '''open", TASK, "def third():\n    '''closed'''"],
+        ["def task(x):\n    return 0", TASK],
+        ["def task(x):", "    y = helper(x)", "", "    return y + OFFSET"],
+        ["def task(x):\n    y = (helper(x)", "  % 2)\n    return y + OFFSET"],
+        ["  def task(x):\n      return helper(x) + OFFSET"],
+        ["def task(x: Missing, n=SIZE):\n    return 11", "SIZE = len(data)", "data = load_coco()"],
+        ["from math import *", "task = lambda x: floor(x) + OFFSET"],
+        ["try:\n    import no\nexcept ImportError:\n    no = 11", "def task(x):\n    return no"],
+        ["class A:\n    n = 11", "    def f(self, x):\n        return self.n", "task = A().f"],
+        ["class A: pass", "def f(self, x):\n    return 11\nA.f = f", "task = A().f"],
+    ],
+)
+def test_what_notebooks_hold_does_not_change_the_task(cells):
+    assert notebook(SETUP, HELPER, *cells).get("task")(1.5) == 11
+
+
+def test_a_syntax_error_names_its_cell_and_line_and_spares_the_rest():
+    broken = notebook(STUB, f"{HELPER}\n\ndef task(x):\n    return x +", SETUP)
+    with pytest.raises(SyntaxError) as raised:
+        broken.get("task")
+    assert (raised.value.filename, raised.value.lineno) == ("cell 2", 5)
+    assert broken.get("helper")(1.5) == 1
+
+
+def test_a_broken_helper_fails_only_when_it_is_used():
+    task = notebook("def helper(:", "def task(x):\n    return x and helper(x)").get("task")
+    assert task(0) == 0
+    with pytest.raises(SyntaxError):
+        task(1)
+
+
+def test_training_is_never_run_even_when_a_task_uses_its_result():
+    cells = ["def fit():\n    raise SystemExit", "model = fit()", "def task():\n    return model.x"]
+    with pytest.raises(NameError, match="cell 2, which loads data, trains"):
+        notebook(*cells).get("task")()
+
+
+def test_a_missing_name_is_named():
+    with pytest.raises(AttributeError, match="no cell of the notebook defines task"):
+        notebook(HELPER).get("task")
