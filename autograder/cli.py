@@ -47,13 +47,13 @@ def _finish(problems: list[str], otherwise: str) -> None:
 @app.command()
 def stencil(check: Check = False, force: Force = False, assignment: Some = None) -> None:
     """Write student/ from reference/, with a stub in place of each solution."""
-    from autograder.staff.stencil import drift, write_stencil
+    from autograder.staff.stencil import drift, stale_notebooks, write_stencil
 
     course = _assignments(assignment)[0].course
     if check:
-        _finish(
-            [f"student/{path} is stale." for path in drift(course)], "The stencil is up to date."
-        )
+        stale = [f"student/{path} is stale." for path in drift(course)]
+        stale += [f"reference/{name} is stale." for name in stale_notebooks(course)]
+        _finish(stale, "The stencil is up to date.")
     else:
         changed = write_stencil(course, force)
         print(

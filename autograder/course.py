@@ -39,6 +39,7 @@ class Assignment:
     editable: list[str] = field(default_factory=list)  # provided, but the student's copy is used
     packages: list[str] = field(default_factory=list)  # importable, with the standard library
     best_of: list[str] = field(default_factory=list)  # parts of which only the best one counts
+    notebook: str = ""  # the generated notebook that is handed in, in place of the task files
 
     @classmethod
     def load(cls, course: Path, name: str = DEFAULT_ASSIGNMENT) -> Assignment:

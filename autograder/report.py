@@ -58,13 +58,11 @@ def next_step(grade: Grade) -> str:
     for task in grade.counted:
         for check in task.checks:
             if check.status == "failed":
-                return (
-                    f"Next: fix task {task.label} in {check.file}. Start with check {check.number}."
-                )
+                return f"Next: fix task {task.label} in {grade.notebook or check.file}. Start with check {check.number}."
     for task in grade.counted:
         for check in task.checks:
             if check.status == "to do":
-                return f"Next: write task {task.label} in {check.file}. {check.message}".rstrip()
+                return f"Next: write task {task.label} in {grade.notebook or check.file}. {check.message}".rstrip()
     if any(check.status == "not run" for check in grade.checks):
         return "Next: run the remaining checks."
     return "Every check that ran has passed."

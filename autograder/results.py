@@ -69,6 +69,7 @@ class TaskResult:
 class Grade:
     checks: list[CheckResult] = field(default_factory=list)
     best_of: list[str] = field(default_factory=list)
+    notebook: str = ""  # where the student writes, if not in each check's file
     notes: list[str] = field(default_factory=list)
     refusal: str | None = None
     confinement: list[str] = field(default_factory=list)

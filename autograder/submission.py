@@ -22,6 +22,8 @@ class Layout:
     needs_tensorflow: list[str]
     provided: dict[str, str]  # path -> text
     editable: list[str]
+    notebook: str = ""  # if the tasks are handed in as cells: the file's name
+    definitions: list[str] = field(default_factory=list)  # and the names that those cells define
 
 
 @dataclass
@@ -36,15 +38,19 @@ class Submission:
 def read_submission(path: Path, layout: Layout) -> Submission:
     """Read a folder or a zip. Raises Refusal if it holds nothing to grade or is past a limit."""
     with open_upload(path) as files:
-        if len(files) > limits.SOURCE_FILES:
-            raise Refusal(f"The upload has more than {limits.SOURCE_FILES} Python files.")
-        if sum(file.size for file in files) > limits.ALL_SOURCE_BYTES:
-            megabytes = limits.ALL_SOURCE_BYTES // limits.MB
-            raise Refusal(f"The upload's Python files are larger than {megabytes} MB in all.")
-        return _arrange({file.path: file.read() for file in _students_own(files)}, layout)
+        return _arrange(read_sources(students_own(files)), layout)
 
 
-def _students_own(files: list[File]) -> list[File]:
+def read_sources(files: list[File]) -> dict[PurePosixPath, bytes]:
+    if len(files) > limits.SOURCE_FILES:
+        raise Refusal(f"The upload has more than {limits.SOURCE_FILES} Python files.")
+    if sum(file.size for file in files) > limits.ALL_SOURCE_BYTES:
+        megabytes = limits.ALL_SOURCE_BYTES // limits.MB
+        raise Refusal(f"The upload's Python files are larger than {megabytes} MB in all.")
+    return {file.path: file.read() for file in files}
+
+
+def students_own(files: list[File]) -> list[File]:
     """Of a whole repository, only `student/` is the submission."""
     trees = {
         folder.parent

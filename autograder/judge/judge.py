@@ -18,6 +18,7 @@ from autograder.judge.remote import Stopped, Terms
 from autograder.judge.text import shorten
 from autograder.judge.verdict import faults_by_reading
 from autograder.judge.workers import Workers
+from autograder.notebook_upload import read_notebook_upload
 from autograder.results import CheckResult
 from autograder.submission import read_submission
 from autograder.wire import Raised
@@ -52,7 +53,8 @@ class Judge:
         self.public = open_goldens(assignment.public_goldens)
         self.staff = open_goldens(assignment.staff_goldens) if staff_inputs else None
         layout = self.public.layout
-        self.submission = read_submission(upload, layout)
+        read = read_notebook_upload if layout.notebook else read_submission
+        self.submission = read(upload, layout)
         self.workers = Workers(assignment, layout, self.submission, terms)
         # Staff inputs go to workers of their own, none of whose words are ever shown.
         silent = replace(terms, interactive=False, post_mortem=False)

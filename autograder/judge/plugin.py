@@ -56,7 +56,7 @@ class Grading(CheckFixtures):
         self.terms = terms
         self.staff_inputs = staff_inputs
         self.on_progress = on_progress
-        self.grade = Grade(best_of=assignment.best_of)
+        self.grade = Grade(best_of=assignment.best_of, notebook=assignment.notebook)
         self.fault: str | None = None
         self.rubric: dict[pytest.Item, CheckResult] = {}
         self.judge: Judge | None = None

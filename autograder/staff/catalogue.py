@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import string
 import textwrap
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ import tomli
 
 from autograder.course import Assignment, digest
 from autograder.errors import GraderFault
+from autograder.staff.notebooks import build_notebooks, definition_span
 from autograder.staff.stencil import SOLUTION, reference_files
 
 
@@ -27,6 +29,7 @@ class Entry:
     body: dict[str, str] = field(default_factory=dict)  # task -> its whole new solution
     hint: str | None = None  # mistakes have one; readings do not
     differs: bool = False  # a reading whose results are not the reference's, so are recorded
+    within: str = ""  # edit only this function or class; `body` may then name its methods
 
     @property
     def is_mistake(self) -> bool:
@@ -37,8 +40,17 @@ class Entry:
         return digest(f"{self.task} {self.name}".encode())
 
     def apply(self, text: str) -> str:
+        if not (span := definition_span(text, self.within) if self.within else (0, len(text))):
+            raise StaleEntry(f"there is no {self.within}")
+        return text[: span[0]] + self._edited(text[slice(*span)]) + text[span[1] :]
+
+    def _edited(self, text: str) -> str:
         for task, body in self.body.items():
-            blocks = [block for block in SOLUTION.finditer(text) if block["task"] == task]
+            blocks = [
+                block
+                for block in SOLUTION.finditer(text)
+                if task in (block["task"], re.findall(r"def (\w+)", text[: block.start()])[-1])
+            ]
             if len(blocks) != 1:
                 raise StaleEntry(f"task {task} has {len(blocks)} solution blocks")
             start, end = blocks[0].span("body")
@@ -97,4 +109,6 @@ def edited_reference(
         if entry.task not in task_files:
             raise StaleEntry(f"there is no task {entry.task}")
         files[task_files[entry.task]] = entry.apply(files[task_files[entry.task]])
+    if assignment.notebook:
+        files[assignment.notebook] = build_notebooks(assignment.course, files)[assignment.notebook]
     return files

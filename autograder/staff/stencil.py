@@ -9,6 +9,7 @@ from pathlib import Path
 
 from autograder.course import Assignment, digest
 from autograder.errors import GraderFault
+from autograder.staff.notebooks import build_notebooks, embedded_definitions, notebook_scripts
 from autograder.submission import Layout
 
 SOLUTION = re.compile(
@@ -26,7 +27,8 @@ NOTICE = "Generated from reference/ by `captionlab stencil`. Staff: edit the ref
 def reference_files(course: Path) -> Iterator[tuple[str, str]]:
     """The path and text of each of the reference's files that students get a version of."""
     root = course / "reference"
-    for path in sorted({path for pattern in STENCIL_FILES for path in root.glob(pattern)}):
+    generated = {root / name for name in notebook_scripts(course)}
+    for path in sorted({p for pattern in STENCIL_FILES for p in root.glob(pattern)} - generated):
         text = path.read_text("utf-8-sig")
         hidden = any(part.startswith(".") for part in path.relative_to(root).parts)
         if not text.upper().startswith(STAFF_ONLY) and not hidden:
@@ -49,7 +51,22 @@ def strip_solutions(path: str, text: str) -> str:
 
 
 def render(course: Path) -> dict[str, str]:
-    return {path: strip_solutions(path, text) for path, text in reference_files(course)}
+    files = {path: strip_solutions(path, text) for path, text in reference_files(course)}
+    files |= build_notebooks(course, files)
+    for script in notebook_scripts(course).values():
+        for path in embedded_definitions(script).values():
+            files.pop(path, None)  # students write these as cells
+    return files
+
+
+def stale_notebooks(course: Path) -> dict[str, str]:
+    """The solved notebooks of `reference/` that are not what its modules give, as they should be."""
+    solved = build_notebooks(course, dict(reference_files(course)))
+    return {
+        name: text
+        for name, text in solved.items()
+        if _on_disk(course / "reference" / name) != digest(text.encode())
+    }
 
 
 def layout_of(assignment: Assignment) -> Layout:
@@ -66,7 +83,14 @@ def layout_of(assignment: Assignment) -> Layout:
                 needs_tensorflow.append(path)
         elif path.endswith(".py") and not tasks:
             provided[path] = strip_solutions(path, text)
-    return Layout(task_files, needs_tensorflow, provided, assignment.editable)
+    names = embedded_definitions(notebook_scripts(assignment.course).get(assignment.notebook, ""))
+    if assignment.notebook and not names:
+        raise GraderFault(
+            f"reference/notebooks/ has no script with tasks for {assignment.notebook}."
+        )
+    return Layout(
+        task_files, needs_tensorflow, provided, assignment.editable, assignment.notebook, [*names]
+    )
 
 
 def _digests(files: dict[str, str]) -> dict[str, str]:
@@ -107,6 +131,8 @@ def write_stencil(course: Path, force: bool = False) -> list[str]:
             target.chmod(0o755 if path.endswith(".sh") else 0o644)
         else:
             target.unlink()
+    for name, text in stale_notebooks(course).items():
+        (course / "reference" / name).write_bytes(text.encode())
     manifest = {"notice": NOTICE, "files": _digests(files)}
     (student / MANIFEST).write_bytes(json.dumps(manifest, indent=1).encode() + b"\n")
     return changed

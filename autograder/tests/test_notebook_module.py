@@ -4,7 +4,8 @@ import itertools
 
 import pytest
 
-from autograder.notebook_module import LazyNotebook
+from autograder.worker.notebook import LazyNotebook
+from autograder.worker.tree import Unfit, Unwritten
 
 TASK = "def task(x):\n    y = helper(x)\n    return y + OFFSET"
 HELPER = "def helper(x):\n    return math.floor(x)"
@@ -14,7 +15,7 @@ EXPLODE = "raise SystemExit('this must not run')"
 
 
 def notebook(*cells):
-    return LazyNotebook({"__name__": "notebook"}, list(enumerate(cells, start=1)))
+    return LazyNotebook({"__name__": "notebook"}, list(enumerate(cells, start=1)), "a.ipynb")
 
 
 def test_any_order_of_cells_gives_the_same_task():
@@ -54,7 +55,7 @@ def test_a_syntax_error_names_its_cell_and_line_and_spares_the_rest():
     broken = notebook(STUB, f"{HELPER}\n\ndef task(x):\n    return x +", SETUP)
     with pytest.raises(SyntaxError) as raised:
         broken.get("task")
-    assert (raised.value.filename, raised.value.lineno) == ("cell 2", 5)
+    assert (raised.value.filename, raised.value.lineno) == ("a.ipynb, cell 2", 5)
     assert broken.get("helper")(1.5) == 1
 
 
@@ -67,10 +68,10 @@ def test_a_broken_helper_fails_only_when_it_is_used():
 
 def test_training_is_never_run_even_when_a_task_uses_its_result():
     cells = ["def fit():\n    raise SystemExit", "model = fit()", "def task():\n    return model.x"]
-    with pytest.raises(NameError, match="cell 2, which loads data, trains"):
+    with pytest.raises(Unfit, match="cell 2, which loads data, trains"):
         notebook(*cells).get("task")()
 
 
 def test_a_missing_name_is_named():
-    with pytest.raises(AttributeError, match="no cell of the notebook defines task"):
+    with pytest.raises(Unwritten, match="No cell defines `task`"):
         notebook(HELPER).get("task")

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from autograder import wire
+from autograder.worker import notebook  # noqa: F401  (a confined worker could not read it)
 from autograder.worker.console import Console
 from autograder.worker.tree import NeedsTensorFlow, Tree
 

@@ -9,6 +9,7 @@ CLASSES = [
     "MultiHeadAttention",
     "GroupQueryAttention",
     "Attention",
+    "AdditiveAttention",
     "TextVectorization",
     "Tokenizer",
 ]

@@ -6,6 +6,7 @@ import tensorflow as tf
 from autograder.wire import OneOf
 from autograder.worker.tree import Unfit, written
 from probes.libraries import forbid_finished_versions
+from probes.quick_build import build_eagerly, tf_function
 from probes.recurrent_weights import load
 from probes.stand_ins import StandIn, mix, pattern, take_over_dropout_and_norms
 from probes.weights import shape_of, unique
@@ -52,6 +53,7 @@ def run(made, layer, inputs, **options):
 def specimen(tree, layer, sizes, inputs):
     """The student's layer, built once for all the checks: building is the slow part."""
     forbid_finished_versions()
+    build_eagerly()
     take_over_dropout_and_norms()
     layer_class = tree.get(layer, AdditiveAttention=Attention)
     key = (layer_class, *sizes.values())
@@ -81,9 +83,9 @@ def values(tree, layer, of, sizes, inputs, fixture):
 def trace(function, inputs):
     """Raises if the trainer could not compile `function`."""
     try:  # AutoGraph takes longer than all the checks, and few solutions need it
-        tf.function(function, autograph=False).get_concrete_function(*inputs)
+        tf_function(function, autograph=False).get_concrete_function(*inputs)
     except Exception:
-        tf.function(function).get_concrete_function(*inputs)
+        tf_function(function).get_concrete_function(*inputs)
 
 
 def training(tree, layer, sizes, inputs, fixture):

@@ -54,7 +54,9 @@ class Captioner:
         features, *regions = self._look(split, np.array([image]))
 
         def step(token: int, state: Any) -> tuple[np.ndarray, Any]:
-            outputs = self._advance(tf.constant([[np.asarray(token).item()]]), list(state), *regions)
+            outputs = self._advance(
+                tf.constant([[np.asarray(token).item()]]), list(state), *regions
+            )
             logits = np.array(outputs[0][0, 0])
             logits[[PAD, UNKNOWN, START]] = -1e9  # no caption is the better for these
             return logits, outputs[1]

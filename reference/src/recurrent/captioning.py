@@ -124,7 +124,8 @@ def sample_caption(step: Callable, state: Any, max_length: int) -> list[int]:
     token = START
     while len(caption) < max_length:
         logits, state = step(token, state)
-        token = int(tf.random.categorical(logits[None], num_samples=1)[0, 0])
+        odds = np.exp(logits - logits.max())  # the shift keeps exp from overflowing
+        token = int(np.random.choice(len(odds), p=odds / odds.sum()))
         if token == END:
             return caption
         caption.append(token)

@@ -1,7 +1,6 @@
-# STAFF ONLY
 # The source of recurrent.ipynb, which `captionlab stencil` writes with and without solutions.
 # "# %%" starts a cell. "# %% [task]" cells become the definition that they import.
-# ruff: noqa: E402, F401, I001
+# ruff: noqa: E402, E501, F401, I001
 
 # %% [markdown]
 # # Images and sentences: captioning or retrieval
@@ -307,4 +306,6 @@ figure = gallery([photograph(test, i) for i in shown], titles, "The two nearest 
 # **Save the notebook first**: the checks read the file, not what is in memory.
 
 # %%
-# !"{__import__('sys').executable}" -m pytest ../tests --assignment recurrent --submission .
+import sys
+
+# !"{sys.executable}" -m pytest ../tests -q --assignment recurrent --submission .

@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any, NoReturn
 
-from autograder.notebook_cells import parse_cells
+from autograder.worker.notebook_cells import parse_cells
+from autograder.worker.tree import Unfit, Unwritten
 
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -48,8 +49,8 @@ class _Unavailable:
 class LazyNotebook:
     """Fills `namespace`, a module's globals, on demand. `get` serves as its `__getattr__`."""
 
-    def __init__(self, namespace: dict[str, Any], cells: list[tuple[int, str]]) -> None:
-        code = parse_cells(cells)
+    def __init__(self, namespace: dict[str, Any], cells: list[tuple[int, str]], path: str) -> None:
+        code = parse_cells(cells, path)
         for cell, source in code.sources.items():
             linecache.cache[cell] = (len(source), None, source.splitlines(keepends=True), cell)
         self._namespace = namespace
@@ -65,12 +66,14 @@ class LazyNotebook:
 
     def get(self, name: str) -> Any:
         """Return what the notebook calls `name`, or raise what went wrong in making it."""
+        if name.startswith("__"):
+            raise AttributeError(name)
         if name in self._binders or name in self._broken:
             self._define(name)
         if name in self._failed:
             raise self._failed[name]
         if name not in self._namespace:
-            raise AttributeError(f"no cell of the notebook defines {name}")
+            raise Unwritten(f"No cell defines `{name}`. Was it renamed or removed?")
         return self._namespace[name]
 
     def _define(self, name: str) -> None:
@@ -101,9 +104,9 @@ class LazyNotebook:
 
     def _execute(self, statement: _Statement) -> None:
         if _does_heavy_work(statement.tree):
-            raise NameError(
-                f"your task uses a variable from {statement.cell}, which loads data, trains or "
-                "loops. The checks do not run such code: use the task's arguments instead"
+            raise Unfit(
+                f"It uses a variable from {statement.cell}, which loads data, trains or loops. "
+                "The checks do not run such code. Can the task's arguments serve instead?"
             )
         module = ast.Module([statement.tree], type_ignores=[])
         code = compile(module, statement.cell, "exec", __future__.annotations.compiler_flag)

@@ -27,11 +27,11 @@ class Code:
     sources: dict[str, str] = field(default_factory=dict)  # by label, for tracebacks
 
 
-def parse_cells(cells: list[tuple[int, str]]) -> Code:
+def parse_cells(cells: list[tuple[int, str]], path: str) -> Code:
     """Parse (cell number, source) pairs. A syntax error costs only the statement that it is in."""
     code = Code()
     for number, source in _rejoined([(number, _python_of(text)) for number, text in cells]):
-        label = f"cell {number}"
+        label = f"{path}, cell {number}"
         code.sources[label] = source = textwrap.dedent(source)
         for piece in [source] if _parses(source) else _pieces(source):
             try:

@@ -1,0 +1,121 @@
+"""Find the notebook in an upload, and lay it out as the modules that its tasks came from."""
+
+from __future__ import annotations
+
+import json
+import re
+import warnings
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from autograder import limits
+from autograder.errors import Refusal
+from autograder.submission import Layout, Submission, read_sources, students_own
+from autograder.upload import File, open_upload
+
+MODULE = """\
+from autograder.worker.notebook import LazyNotebook as __LazyNotebook
+__getattr__ = __LazyNotebook(globals(), {cells!a}, __file__[: -{own}] + {name!a}).get
+"""
+
+
+@dataclass(frozen=True)
+class Notebook:
+    path: PurePosixPath
+    code: list[tuple[int, str]]  # each code cell's place among all cells, from 1, and its source
+    outputs: list[list[str]]  # for each code cell: "error", "picture" or "text" for each output
+
+
+def read_notebook_upload(path: Path, layout: Layout) -> Submission:
+    """Like `read_submission`, for an assignment that is handed in as a notebook."""
+    with open_upload(path, (".py", ".ipynb")) as found:
+        files = students_own(found)
+        notebooks = [file for file in files if file.path.suffix.lower() == ".ipynb"]
+        notebook = _choose(notebooks, layout)
+        folder = notebook.path.parent
+        beside = [f for f in files if f not in notebooks and f.path.is_relative_to(folder)]
+        sources = {str(at.relative_to(folder)): text for at, text in read_sources(beside).items()}
+
+    sources |= {name: text.encode() for name, text in layout.provided.items()}
+    for name in layout.task_files.values():
+        module = MODULE.format(cells=notebook.code, own=len(name), name=layout.notebook)
+        sources[name] = module.encode()
+    notes = [_results_note(notebook, layout)]
+    if notebook.path.name != layout.notebook:
+        notes.insert(0, f"Took {notebook.path} as {layout.notebook}.")
+    return Submission(sources, notes=notes)
+
+
+def _choose(files: list[File], layout: Layout) -> Notebook:
+    """The notebook that holds the tasks. Other notebooks and untouched stencils do not count."""
+    if sum(file.size for file in files) > limits.NOTEBOOK_BYTES:
+        megabytes = limits.NOTEBOOK_BYTES // limits.MB
+        raise Refusal(f"The notebooks are larger than {megabytes} MB in all. Clear long outputs.")
+    defines = re.compile(rf"\b(def|class) +({'|'.join(layout.definitions)})\b")
+    candidates, damaged = [], []
+    for file in files:
+        try:
+            notebook = _read(file)
+        except Refusal as refusal:
+            if file.path.name == layout.notebook:
+                raise
+            damaged.append(str(refusal))
+            continue
+        tasks = [source for _, source in notebook.code if defines.search(source)]
+        if tasks:
+            begun = any("NotImplementedError" not in source for source in tasks)
+            candidates.append(((begun, file.path.name == layout.notebook), notebook))
+    if not candidates:
+        absent = f"The upload has no notebook with the tasks of {layout.notebook}."
+        raise Refusal(" ".join([absent, *damaged[:2]]))
+    strongest = max(claim for claim, _ in candidates)
+    chosen, *rivals = (notebook for claim, notebook in candidates if claim == strongest)
+    for rival in rivals:
+        if [source for _, source in rival.code] != [source for _, source in chosen.code]:
+            raise Refusal(f"{chosen.path} and {rival.path} both hold the tasks. Keep only one.")
+    return chosen
+
+
+def _read(file: File) -> Notebook:
+    import nbformat  # slow to import, and only this kind of assignment needs it
+
+    try:
+        stored = json.loads(file.read(limits.NOTEBOOK_BYTES))
+        # Editors and scripts lose metadata that nbformat counts on, and that no check needs.
+        for part in (stored, *stored.get("cells", [])):
+            part["metadata"] = {}
+        version = stored.setdefault("nbformat", 4)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            cells = nbformat.convert(nbformat.versions[version].to_notebook_json(stored), 4).cells
+        found = [(n, cell) for n, cell in enumerate(cells, start=1) if cell.cell_type == "code"]
+        code = [(number, "".join(cell.get("source") or "")) for number, cell in found]
+        outputs = [[*filter(None, map(_kind, cell.get("outputs", [])))] for _, cell in found]
+    except Refusal:
+        raise
+    except Exception as error:  # nbformat's errors on a malformed file are of every kind
+        raise Refusal(f"{file.path} is damaged or is not a notebook: {error!s:.200}") from error
+    if sum(len(source) for _, source in code) > limits.SOURCE_BYTES:
+        raise Refusal(f"{file.path} has more than {limits.SOURCE_BYTES // limits.MB} MB of code.")
+    return Notebook(file.path, code, outputs)
+
+
+def _kind(output: dict[str, Any]) -> str | None:
+    if output.get("output_type") == "error":
+        return "error"
+    if any(form.startswith("image/") for form in output.get("data", {})):
+        return "picture"
+    return None if output.get("name") == "stderr" else "text"
+
+
+def _results_note(notebook: Notebook, layout: Layout) -> str:
+    """For the TA. Only the cells that name a task count, so loading the data is no result."""
+    uses = re.compile(rf"\b({'|'.join(layout.definitions)})\b")
+    cells = zip(notebook.code, notebook.outputs, strict=True)
+    shown = sum(bool(uses.search(code) and {*kinds} - {"error"}) for (_, code), kinds in cells)
+    kinds = [kind for outputs in notebook.outputs for kind in outputs]
+    counts = f"pictures: {kinds.count('picture')}, errors: {kinds.count('error')}"
+    if not shown:
+        return f"The notebook was saved WITHOUT its results: no cell that uses a task has output ({counts})."
+    return f"The notebook was saved with results (cells that use a task and have output: {shown}, {counts})."

@@ -1,0 +1,122 @@
+"""Which notebook of an upload is graded, what the TA is told, and what students are handed."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from autograder.course import Assignment
+from autograder.errors import Refusal
+from autograder.judge.grade import grade_upload
+from autograder.notebook_upload import read_notebook_upload
+from autograder.staff.notebooks import build_notebooks
+from autograder.staff.stencil import SOLUTION, layout_of, reference_files, render
+
+COURSE = Path(__file__).resolve().parents[2]
+ASSIGNMENT = Assignment.load(COURSE, "recurrent")
+LAYOUT = layout_of(ASSIGNMENT)
+SOLVED = build_notebooks(COURSE, dict(reference_files(COURSE)))[LAYOUT.notebook]
+STENCIL = render(COURSE)[LAYOUT.notebook]
+
+
+def upload(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    return folder
+
+
+def code_cells(text):
+    return ["".join(c["source"]) for c in json.loads(text)["cells"] if c["cell_type"] == "code"]
+
+
+def bare(cells):
+    """A notebook that has lost all its metadata."""
+    return json.dumps({"cells": [{"cell_type": "code", "source": cell} for cell in cells]})
+
+
+def tasks_in(folder):
+    return read_notebook_upload(folder, LAYOUT).sources[LAYOUT.task_files["1.2"]].decode()
+
+
+def test_both_notebooks_are_valid_and_the_stencil_ships_no_solution():
+    for text in (SOLVED, STENCIL):
+        nbformat.validate(nbformat.reads(text, 4))
+    stencil = "\n".join(code_cells(STENCIL))
+    blocks = list(SOLUTION.finditer("\n".join(code_cells(SOLVED)) + "\n"))
+    assert len(blocks) == stencil.count('NotImplementedError("Task') > 20
+    assert not [block["task"] for block in blocks if block["body"].strip() in stencil]
+    assert not set(LAYOUT.task_files.values()) & set(render(COURSE))
+
+
+def test_a_renamed_notebook_beats_an_untouched_stencil_and_other_notebooks(tmp_path):
+    files = {
+        "hw 4/recurrent.ipynb": STENCIL,
+        "hw 4/Copy of José.ipynb": SOLVED,
+        "hw 4/scratch.ipynb": "{",
+        "hw 4/generate_captions.ipynb": bare(["print(1)"]),
+    }
+    with zipfile.ZipFile(tmp_path / "upload.zip", "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    assert "BEGIN SOLUTION" in tasks_in(tmp_path / "upload.zip")
+    assert "Copy of José" in read_notebook_upload(tmp_path / "upload.zip", LAYOUT).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({"model.py": ""}, "no notebook with the tasks"),
+        ({"recurrent.ipynb": SOLVED[:5000]}, "recurrent.ipynb is damaged"),
+        ({"mine.ipynb": "[1, 2]"}, "mine.ipynb is damaged"),
+        ({"mine.ipynb": '{"cells": [{"source": 1}]}'}, "mine.ipynb is damaged"),
+        ({"a.ipynb": SOLVED, "b.ipynb": SOLVED.replace("relu", "elu")}, "Keep only one"),
+    ],
+)
+def test_an_upload_without_one_sound_notebook_is_refused(tmp_path, files, reason):
+    with pytest.raises(Refusal, match=reason):
+        read_notebook_upload(upload(tmp_path, files), LAYOUT)
+
+
+@pytest.mark.parametrize(
+    ("cell_with", "verdict"),
+    [("load_demo()", "WITHOUT its results"), ("plain.train(", "with results")],
+)
+def test_the_report_says_whether_results_were_saved(tmp_path, cell_with, verdict):
+    notebook = json.loads(SOLVED)
+    cell = next(cell for cell in notebook["cells"] if cell_with in "".join(cell["source"]))
+    cell["outputs"] = [
+        {"output_type": "stream", "name": "stdout", "text": ["epoch 1\n"] * 500_000},
+        {"output_type": "display_data", "data": {"image/png": "A" * 20_000_000}, "metadata": {}},
+    ]
+    folder = upload(tmp_path, {"recurrent.ipynb": json.dumps(notebook)})
+    [note] = read_notebook_upload(folder, LAYOUT).notes
+    assert verdict in note and "pictures: 1" in note
+
+
+def test_a_rearranged_notebook_with_one_broken_cell_loses_only_that_task(tmp_path):
+    cells = []
+    for cell in code_cells(SOLVED):
+        cell = cell.replace("weights / weights.max()", "weights / / weights.max()")
+        cell = cell.replace("np.mean(scores)", "mean(scores)").replace("tf.tanh", "squash")
+        first, split, rest = cell.partition("    def call(")
+        cells = [first, *filter(None, [split + rest]), *cells]
+    cells += ["%%time\nsquash = tf.tanh", "!pip install x\nfrom helpers import mean", "while 1: 1"]
+    files = {"work/final.ipynb": bare(cells), "work/helpers.py": "from statistics import mean"}
+
+    grade = grade_upload(ASSIGNMENT, upload(tmp_path, files), unconfined=True)
+
+    lost = [check for check in grade.checks if check.status != "passed"]
+    assert {check.tasks for check in lost} == {("1.7",)}
+    assert "SyntaxError" in lost[0].message and "recurrent.ipynb, cell" in lost[0].message
+    assert grade.score == 100  # Part 2 is whole
+
+
+@pytest.mark.parametrize("part", ["1", "2"])
+def test_either_part_alone_scores_100(tmp_path, part):
+    cells = [cell for cell in code_cells(SOLVED) if f"SOLUTION {3 - int(part)}." not in cell]
+    grade = grade_upload(ASSIGNMENT, upload(tmp_path, {"a.ipynb": bare(cells)}), unconfined=True)
+    assert (grade.score, grade.points) == (100, 100)
+    assert {check.status for check in grade.checks if check.tasks[0][0] != part} == {"to do"}
