@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from autograder.course import DEFAULT_ASSIGNMENT, Assignment, assignment_names, find_course
+from autograder.course import BUNDLED_COURSE, Assignment, assignment_names, find_course
 from autograder.errors import GraderFault
 from autograder.judge import launch
 
@@ -20,10 +20,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-One = Annotated[str, typer.Option("--assignment", metavar="NAME", help="Which assignment.")]
+One = Annotated[str | None, typer.Option("--assignment", metavar="NAME", help="Which assignment: transformer unless you say.")]
 Some = Annotated[
     str | None, typer.Option("--assignment", metavar="NAME", help="Only this assignment, not all.")
 ]
+Out = Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="The folder to write.")]
 Check = Annotated[bool, typer.Option("--check", help="Change nothing, and exit 1 on drift.")]
 Force = Annotated[bool, typer.Option("--force", help="Overwrite work done in student/.")]
 Unconfined = Annotated[
@@ -38,6 +39,12 @@ def _assignments(name: str | None) -> list[Assignment]:
     ]
 
 
+def _own_course() -> Path:
+    if (course := find_course()) == BUNDLED_COURSE:
+        raise GraderFault("This folder is in no course. Make one with `captionlab init DIR`.")
+    return course
+
+
 def _finish(problems: list[str], otherwise: str) -> None:
     print("\n".join(problems) or otherwise)
     if problems:
@@ -45,11 +52,21 @@ def _finish(problems: list[str], otherwise: str) -> None:
 
 
 @app.command()
+def init(directory: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Lay out a course to edit in DIR, with staff-only inputs of its own."""
+    launch.warm_up(tensorflow=True)
+    from autograder.staff.new_course import lay_out_course
+
+    print("\n".join(lay_out_course(directory)))
+    print(f"The course is in {directory}. Start with docs/staff.md there.")
+
+
+@app.command()
 def stencil(check: Check = False, force: Force = False, assignment: Some = None) -> None:
     """Write student/ from reference/, with a stub in place of each solution."""
     from autograder.staff.stencil import drift, stale_notebooks, write_stencil
 
-    course = _assignments(assignment)[0].course
+    course = _assignments(assignment)[0].course if check else _own_course()
     if check:
         stale = [f"student/{path} is stale." for path in drift(course)]
         stale += [f"reference/{name} is stale." for name in stale_notebooks(course)]
@@ -77,6 +94,7 @@ def goldens(
         problems = [line for each in _assignments(assignment) for line in goldens_problems(each)]
         _finish(problems, "The goldens are up to date.")
         return
+    _own_course()
     for each in _assignments(assignment):
         print("\n".join(remake_goldens(each, seed)))
 
@@ -90,37 +108,67 @@ def update(force: Force = False, assignment: Some = None) -> None:
 
 @app.command()
 def audit(
-    assignment: One = DEFAULT_ASSIGNMENT,
+    assignment: One = None,
     task: Annotated[str | None, typer.Option(help="Only the entries of this task or part.")] = None,
 ) -> None:
     """Grade every catalogued reading and mistake, and print which checks catch what."""
     launch.warm_up(tensorflow=True)
     from autograder.staff.audit import run_audit
 
-    found = run_audit(_assignments(assignment)[0], task)
+    found = run_audit(Assignment.load(find_course(), assignment), task)
     print("\n".join(found.lines))
     _finish(found.problems, "The audit is clean.")
+
+
+@app.command()
+def release(out: Out, assignment: One = None) -> None:
+    """Write autograder.zip for Gradescope and handout.zip for students, unless anything is stale."""
+    from autograder.staff.release import write_release
+
+    for path in write_release(Assignment.load(find_course(), assignment), out):
+        print(f"wrote {path}")
+
+
+@app.command()
+def grade(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", exists=True, help="A submission's folder or zip, or Gradescope's export.")],
+    out: Out,
+    assignment: One = None,
+    unconfined: Unconfined = False,
+) -> None:
+    """Grade many submissions on all cores, into grades.csv, report.html and a results.json each.
+
+    Run it again to go on after an interruption, or to regrade after the checks have changed.
+    """
+    launch.warm_up(tensorflow=True)
+    from autograder.staff.classroom import grade_class
+
+    lines, faults = grade_class(Assignment.load(find_course(), assignment), paths, out, unconfined)
+    print("\n".join(lines))
+    if faults:
+        raise GraderFault("\n".join(faults))
 
 
 @app.command(hidden=True)
 def run(
     course: Path,
     path: Annotated[Path | None, typer.Argument()] = None,
-    assignment: One = os.environ.get("CAPTIONLAB_ASSIGNMENT", DEFAULT_ASSIGNMENT),
+    assignment: One = None,
     unconfined: Unconfined = False,
 ) -> None:
     """Grade PATH and print the report. Without PATH, grade as Gradescope's entry point."""
     launch.warm_up(tensorflow=True)
     launch.warm_up(tensorflow=False)
     from autograder.judge.grade import grade_upload, staleness_note
+    from autograder.policy import load_policy
     from autograder.report import full_report
-    from autograder.staff.gradescope import policy_of, run_in_container
+    from autograder.staff.gradescope import run_in_container
 
     if path is None:
         root = Path(os.environ.get("AUTOGRADER_ROOT", "/autograder")).resolve()
         raise typer.Exit(run_in_container(root, course.resolve(), assignment, unconfined))
     chosen = Assignment.load(course.resolve(), assignment)
-    grade = policy_of(chosen).rescaled(grade_upload(chosen, path, unconfined))
+    grade = load_policy(chosen).rescaled(grade_upload(chosen, path, unconfined))
     grade.notes += filter(None, [staleness_note(chosen)])
     print(full_report(grade))
 

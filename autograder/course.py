@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
 
 import tomli
@@ -11,7 +12,8 @@ import tomli
 from autograder.errors import GraderFault
 
 PACKAGE = Path(__file__).resolve().parent
-BUNDLED_COURSE = PACKAGE / "course"  # only a wheel has it
+BUNDLED_COURSE = PACKAGE / "bundled_course"  # only a wheel has it
+HOME = BUNDLED_COURSE if BUNDLED_COURSE.is_dir() else PACKAGE.parent
 DEFAULT_ASSIGNMENT = "transformer"
 
 
@@ -21,7 +23,7 @@ def find_course(start: Path | None = None) -> Path:
     for folder in (here, *here.parents):
         if (folder / "reference").is_dir() and assignment_names(folder):
             return folder
-    return BUNDLED_COURSE if BUNDLED_COURSE.is_dir() else PACKAGE.parent
+    return HOME
 
 
 def assignment_names(course: Path) -> list[str]:
@@ -40,10 +42,13 @@ class Assignment:
     packages: list[str] = field(default_factory=list)  # importable, with the standard library
     best_of: list[str] = field(default_factory=list)  # parts of which only the best one counts
     notebook: str = ""  # the generated notebook that is handed in, in place of the task files
+    leave_out: list[str] = field(default_factory=list)  # globs of the stencil's files for others
 
     @classmethod
-    def load(cls, course: Path, name: str = DEFAULT_ASSIGNMENT) -> Assignment:
+    def load(cls, course: Path, name: str | None = None) -> Assignment:
+        """With no name: the course's only assignment, as in a zip, or else the default one."""
         names = assignment_names(course)
+        name = name or (names[0] if len(names) == 1 else DEFAULT_ASSIGNMENT)
         if name not in names:
             raise GraderFault(f"{course} has no assignment {name!r}. It has: {', '.join(names)}.")
         path = course / "tests" / name / "assignment.toml"
@@ -76,14 +81,19 @@ class Assignment:
     def staff_goldens(self) -> Path:
         return self.course / "fixtures" / "staff" / f"{self.name}.h5"
 
+    def uses(self, path: str) -> bool:
+        """Whether this file of the stencil belongs in the assignment's handout."""
+        return not any(fnmatch(path, pattern) for pattern in self.leave_out)
+
     def owns(self, tree: Path) -> bool:
         """Whether `tree` is this checkout's own code, which may run unconfined."""
         return tree.resolve() in (self.reference.resolve(), (self.course / "student").resolve())
 
     def fingerprint(self) -> dict[str, str]:
         """A digest of each file that the goldens are made from."""
+        sources = self.reference.glob("src/**/*.py")
         paths = [
-            *self.reference.glob("src/**/*.py"),
+            *(path for path in sources if self.uses(path.relative_to(self.reference).as_posix())),
             *self.catalogue.glob("*.toml"),
             *self.checks.glob("*.py"),
             *self.checks.glob("*.toml"),

@@ -40,9 +40,7 @@ def _choose(config: pytest.Config) -> tuple[Assignment, Path]:
         for name in assignment_names(course)
         if any(path.is_relative_to(course / "tests" / name) for path in paths)
     ]
-    assignment = Assignment.load(
-        course, config.option.assignment or [*named, DEFAULT_ASSIGNMENT][0]
-    )
+    assignment = Assignment.load(course, config.option.assignment or next(iter(named), None))
     # A bare `pytest` in the staff's checkout tests the project, and so the reference.
     whole_project = config.args_source == pytest.Config.ArgsSource.TESTPATHS
     own = (
@@ -60,6 +58,7 @@ def _choose(config: pytest.Config) -> tuple[Assignment, Path]:
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if not config.option.watch:
         return None
+    launch.warm_up(tensorflow=True)
     from autograder.watch import watch
 
     return watch(*_choose(config), config.option.unconfined)
@@ -98,7 +97,7 @@ def version_notes(course: Path) -> list[str]:
     """Where this machine's TensorFlow or Keras is not the one that both zips pin."""
     pins = dict(
         line.split(";")[0].strip().split("==")
-        for line in (course / "constraints.txt").read_text().splitlines()
+        for line in (course / "requirements" / "pins.txt").read_text().splitlines()
         if "==" in line.split(";")[0]
     )
     notes = []
@@ -152,10 +151,12 @@ class Terminal:
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, Any, Any]:
         result = yield
         from autograder.judge.grade import staleness_note
+        from autograder.policy import load_policy
         from autograder.report import summary
 
-        grade, assignment = self.grading.grade, self.grading.assignment
-        if grade.checks and not self.grading.fault:
+        assignment = self.grading.assignment
+        if self.grading.grade.checks and not self.grading.fault:
+            grade = load_policy(assignment).rescaled(self.grading.grade)
             grade.notes += version_notes(assignment.course)
             if assignment.staff_goldens.exists():
                 grade.notes += filter(None, [staleness_note(assignment)])

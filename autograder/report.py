@@ -16,8 +16,11 @@ def fraction(score: float, points: float) -> str:
 
 
 def full_report(grade: Grade) -> str:
-    sections = [_details(task) for task in grade.tasks if not grade.refusal]
-    return "\n\n".join([*filter(None, sections), summary(grade)])
+    return "\n\n".join(filter(None, [details(grade), summary(grade)]))
+
+
+def details(grade: Grade) -> str:
+    return "" if grade.refusal else "\n\n".join(filter(None, map(_details, grade.tasks)))
 
 
 def _details(task: TaskResult) -> str:
@@ -55,14 +58,15 @@ def summary(grade: Grade) -> str:
 
 
 def next_step(grade: Grade) -> str:
-    for task in grade.counted:
-        for check in task.checks:
-            if check.status == "failed":
-                return f"Next: fix task {task.label} in {grade.notebook or check.file}. Start with check {check.number}."
-    for task in grade.counted:
-        for check in task.checks:
-            if check.status == "to do":
-                return f"Next: write task {task.label} in {grade.notebook or check.file}. {check.message}".rstrip()
+    checks = [(task.label, check) for task in grade.counted for check in task.checks]
+    for label, check in checks:
+        if check.status == "failed":
+            where = grade.notebook or check.file
+            return f"Next: fix task {label} in {where}. Start with check {check.number}."
+    for label, check in checks:
+        if check.status == "to do":
+            where = grade.notebook or check.file
+            return f"Next: write task {label} in {where}. {check.message}".rstrip()
     if any(check.status == "not run" for check in grade.checks):
         return "Next: run the remaining checks."
     return "Every check that ran has passed."

@@ -43,11 +43,13 @@ SYMPTOMS = {
         "The checks let code use its working folder, but no other file, process or network."
     ),
 }
+# TensorFlow writes its own frames and node names into an error's text.
+LIBRARY_NOISE = re.compile(r'\{\{function_node .*?\}\} ?|\n? *File "(/|\w:).*\n.*|in user code:\n')
 
 
 def describe_error(raised: Raised) -> str:
     headline = f"{raised.kind}: {raised.text}".removeprefix(": ").removesuffix(": ")
-    headline = shorten(re.sub(r"\{\{function_node .*?\}\} ?", "", headline), 700, lines=8)
+    headline = shorten(LIBRARY_NOISE.sub("", headline), 700, lines=8)
     frames = [f"  at {shorten(frame, 200, lines=1)}" for frame in raised.frames[-6:]]
     hints = [hint for symptom, hint in SYMPTOMS.items() if re.search(symptom, headline)]
     return "\n".join([headline, *frames, *hints[:1]])

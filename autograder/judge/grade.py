@@ -1,4 +1,4 @@
-"""Grade one upload from a program, with every check and the staff-only inputs."""
+"""Grade one upload from a program, and tell whether the goldens are stale."""
 
 from __future__ import annotations
 
@@ -37,12 +37,13 @@ def grade_upload(
     secrets: tuple[Path, ...] = (),
     on_progress: Callable[[Grade], None] | None = None,
     only_files: Collection[str] | None = None,
+    staff_inputs: bool = True,
 ) -> Grade:
     """Raises GraderFault rather than return a score that is not the submission's own."""
     if not upload.exists():
         raise GraderFault(f"There is no {upload}.")
     terms = terms_for(assignment, upload, unconfined, *secrets)
-    grading = Grading(assignment, upload, terms, True, on_progress, only_files)
+    grading = Grading(assignment, upload, terms, staff_inputs, on_progress, only_files)
     run_checks(assignment, grading)
     skipped = [check.key for check in grading.grade.checks if check.status == "not run"]
     if grading.fault or skipped or not grading.grade.checks:

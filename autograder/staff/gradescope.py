@@ -11,22 +11,15 @@ from typing import Any
 
 from autograder.course import Assignment
 from autograder.errors import GraderFault
-from autograder.goldens import open_goldens
 from autograder.judge.grade import grade_upload, staleness_note
+from autograder.policy import load_policy
 from autograder.report import summary
 from autograder.results import CheckResult, Grade
-from autograder.staff.policy import Policy, load_policy
 
 FORMAT = 1
 # Everything is plain text, so nothing that a student prints can become markup.
 AS_TEXT = {"output_format": "text", "test_output_format": "text", "test_name_format": "text"}
 SAID_OF = {"to do": "To do.", "not run": "Not run: grading was stopped before this check."}
-
-
-def policy_of(assignment: Assignment, path: Path | None = None) -> Policy:
-    return load_policy(
-        assignment, list(open_goldens(assignment.public_goldens).layout.task_files), path
-    )
 
 
 def as_results(grade: Grade, late_percent: float = 0.0) -> dict[str, Any]:
@@ -45,7 +38,7 @@ def as_results(grade: Grade, late_percent: float = 0.0) -> dict[str, Any]:
         "execution_time": round(grade.seconds, 1),
         "output": "\n\n".join(lines),
         "stdout_visibility": "hidden",
-        "extra_data": {"format": FORMAT, "confinement": grade.confinement},
+        "extra_data": {"format": FORMAT, "confinement": grade.confinement, "late_percent": late_percent},
         "tests": [_as_test(check) for check in checks],
         "leaderboard": [_as_rank(check.leaderboard) for check in checks if check.leaderboard],
     }
@@ -91,7 +84,7 @@ def fault_results(reason: str) -> dict[str, Any]:
     }
 
 
-def run_in_container(root: Path, course: Path, name: str, unconfined: bool) -> int:
+def run_in_container(root: Path, course: Path, name: str | None, unconfined: bool) -> int:
     """Grade `root`/submission into `root`/results. What is printed is the staff's log."""
     results = root / "results" / "results.json"
     write_json(results, fault_results("The run ended before the first check."))
@@ -106,7 +99,7 @@ def run_in_container(root: Path, course: Path, name: str, unconfined: bool) -> i
 
 
 def _grade(root: Path, results: Path, assignment: Assignment, unconfined: bool) -> dict[str, Any]:
-    policy, path = policy_of(assignment), root / "submission_metadata.json"
+    policy, path = load_policy(assignment), root / "submission_metadata.json"
     metadata = json.loads(path.read_bytes()) if policy.late or policy.limit else {}
     if kept := policy.kept_results(metadata):
         return kept

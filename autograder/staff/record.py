@@ -11,7 +11,7 @@ import pytest
 
 from autograder import wire
 from autograder.checks import Case, Comparison, Probe, Student
-from autograder.course import Assignment
+from autograder.course import Assignment, assignment_names
 from autograder.errors import GraderFault
 from autograder.goldens import Expected, KnownMistake
 from autograder.judge import launch
@@ -179,7 +179,7 @@ def record(assignment: Assignment, seed: int) -> Recording:
     recording = Recording(
         seed,
         points=sum(check.points for check in survey.rubric.values()),
-        public={"about": {}, "layout": asdict(layout)},
+        public={"about": {"assignments": assignment_names(assignment.course)}, "layout": asdict(layout)},
         staff={"about": {"fingerprint": fingerprint, "mistakes": names}},
         warnings=[
             f'Left out "{entry.task} {entry.name}", which no longer fits the reference: {why}.'

@@ -81,7 +81,7 @@ def layout_of(assignment: Assignment) -> Layout:
             task_files.update(dict.fromkeys(tasks, path))
             if re.search(r"^(import|from) (tensorflow|keras)\b", text, re.MULTILINE):
                 needs_tensorflow.append(path)
-        elif path.endswith(".py") and not tasks:
+        elif path.endswith(".py") and not tasks and assignment.uses(path):
             provided[path] = strip_solutions(path, text)
     names = embedded_definitions(notebook_scripts(assignment.course).get(assignment.notebook, ""))
     if assignment.notebook and not names:

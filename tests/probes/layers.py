@@ -8,7 +8,7 @@ from autograder.worker.tree import Unfit, written
 from probes import stand_ins
 from probes.functions import parameters_of
 from probes.libraries import forbid_finished_versions
-from probes.quick_build import build_eagerly, tf_function
+from probes.quick_build import build_eagerly, trace
 from probes.stand_ins import STAND_INS, pattern
 from probes.weights import LOADERS, Anatomy, shape_of, unique
 
@@ -149,7 +149,7 @@ def training(tree, layer, sizes, inputs, fixture):
         raise made.parts.unfit("weights that can be trained")
     frozen = [w for w, _ in made.first_weights if not any(w is other for other in trainable)]
     gradients = list(zip(map(shape_of, trainable), by_weight, strict=True))
-    trace(made, inputs)
+    trace(lambda *sides: made.run(sides, training=True), map(tf.constant, inputs))
     return {
         "the shapes of frozen weights": sorted(map(shape_of, frozen)),
         "the shapes of weights whose gradient is None": sorted(
@@ -160,17 +160,6 @@ def training(tree, layer, sizes, inputs, fixture):
         ),
         "the number of inputs that no gradient reaches": sum(g is None for g in by_input),
     }
-
-
-def trace(made, inputs):
-    def forward(text, image):
-        return made.run([text, image], training=True)
-
-    tensors = [tf.constant(side) for side in inputs]
-    try:  # AutoGraph takes longer than all the checks, and few solutions need it
-        tf_function(forward, autograph=False).get_concrete_function(*tensors)
-    except Exception:
-        tf_function(forward).get_concrete_function(*tensors)
 
 
 def input_gradients(tree, layer, sizes, inputs, fixture):

@@ -30,3 +30,15 @@ def build_eagerly():
     if hasattr(keras, "ops"):
         tf.function = note_tracing
         keras.layers.Layer._maybe_build = maybe_build
+
+
+def trace(function, inputs):
+    """Raises if the trainer could not compile `function`."""
+    inputs = list(inputs)
+    try:  # AutoGraph takes longer than all the checks, and few solutions need it
+        tf_function(function, autograph=False).get_concrete_function(*inputs)
+    except Exception as plain_error:
+        try:
+            tf_function(function).get_concrete_function(*inputs)
+        except Exception:
+            raise plain_error from None  # AutoGraph's version has lost the student's frames

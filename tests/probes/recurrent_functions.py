@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from autograder.worker.tree import Unfit, written
 from probes.functions import arguments_after
-from probes.recurrent_layers import trace
+from probes.quick_build import trace
 from probes.stand_ins import pattern
 
 START, END, VOCAB_SIZE = 2, 3, 20

@@ -6,7 +6,7 @@ import tensorflow as tf
 from autograder.wire import OneOf
 from autograder.worker.tree import Unfit, written
 from probes.libraries import forbid_finished_versions
-from probes.quick_build import build_eagerly, tf_function
+from probes.quick_build import build_eagerly, trace
 from probes.recurrent_weights import load
 from probes.stand_ins import StandIn, mix, pattern, take_over_dropout_and_norms
 from probes.weights import shape_of, unique
@@ -78,14 +78,6 @@ def values(tree, layer, of, sizes, inputs, fixture):
     made = specimen(tree, layer, sizes, inputs)
     runs = (run(made, layer, inputs) for _ in load(made, layer, fixture))
     return OneOf([{f"the {name}": np.asarray(results[name]) for name in of} for results in runs])
-
-
-def trace(function, inputs):
-    """Raises if the trainer could not compile `function`."""
-    try:  # AutoGraph takes longer than all the checks, and few solutions need it
-        tf_function(function, autograph=False).get_concrete_function(*inputs)
-    except Exception:
-        tf_function(function).get_concrete_function(*inputs)
 
 
 def training(tree, layer, sizes, inputs, fixture):

@@ -90,7 +90,8 @@ def load_multi_head(parts, fixture):
     if not parts.heads:
         raise Unfit("It calls no CrossAttentionHead. Task 2.7 builds this layer from those.")
     if [shape_of(kernel) for kernel in parts.kernels] != [mixer.shape]:
-        raise parts.unfit(f"one linear map of shape {mixer.shape} besides the heads")
+        heads = f"the heads, of which the first was made with {parts.heads[0].described}"
+        raise parts.unfit(f"one linear map of shape {mixer.shape} besides {heads}")
     zero_biases(parts)
     backwards = np.vstack(np.array_split(mixer, len(parts.heads))[::-1])
     for kernel in (mixer, backwards) if parts.dense_only else (mixer, backwards, mixer.T):

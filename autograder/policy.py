@@ -12,8 +12,9 @@ from typing import Any
 
 import tomli
 
-from autograder.course import DEFAULT_ASSIGNMENT, Assignment, assignment_names
+from autograder.course import DEFAULT_ASSIGNMENT, Assignment
 from autograder.errors import GraderFault
+from autograder.goldens import open_goldens
 from autograder.results import Grade
 
 VISIBILITIES = ("visible", "hidden", "after_due_date", "after_published")
@@ -101,19 +102,15 @@ def _time(text: str) -> datetime:
     return datetime.fromisoformat(text.replace("Z", "+00:00"))
 
 
-def policy_path(assignment: Assignment) -> Path:
-    return assignment.course / "policy.toml"
-
-
-def load_policy(assignment: Assignment, tasks: list[str], path: Path | None = None) -> Policy:
+def load_policy(assignment: Assignment) -> Policy:
     """Top-level tables hold for every assignment; those under an assignment's name override them."""
-    if path is None and not (path := policy_path(assignment)).exists():
+    if not (path := assignment.course / "policy.toml").exists():
         return Policy()
+    public = open_goldens(assignment.public_goldens)
+    tasks, names = list(public.layout.task_files), public.about["assignments"]
     try:
         tables = tomli.loads(path.read_text("utf-8-sig"))
-        own = {
-            name: tables.pop(name) for name in assignment_names(assignment.course) if name in tables
-        }
+        own = {name: tables.pop(name) for name in names if name in tables}
         for scope, content in {"": tables, **own}.items():
             _check_keys(content, KEYS, scope)
             for name in content.keys() & {"late", "limit"}:

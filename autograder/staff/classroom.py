@@ -1,0 +1,121 @@
+"""Grade a whole class. Each finished grade is stored with what it came from, so no work is redone."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import tempfile
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+
+from autograder import limits
+from autograder.course import PACKAGE, Assignment, digest
+from autograder.errors import GraderFault, Refusal
+from autograder.goldens import open_goldens
+from autograder.judge import launch
+from autograder.judge.grade import grade_upload, staleness_note
+from autograder.judge.plugin import terms_for
+from autograder.judge.text import printable
+from autograder.policy import load_policy
+from autograder.staff.class_report import Row, row_of, write_csv, write_html
+from autograder.staff.gradescope import as_results, fault_results, write_json
+from autograder.staff.pool import on_all_cores
+from autograder.staff.roster import Upload, find_uploads
+from autograder.upload import open_upload
+
+FORMAT = 1
+
+
+def grade_class(
+    assignment: Assignment, paths: list[Path], out: Path, unconfined: bool
+) -> tuple[list[str], list[str]]:
+    """Returns what there is to say, and the faults that left submissions without a score."""
+    load_policy(assignment)
+    if note := staleness_note(assignment):
+        raise GraderFault(note)
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        uploads = find_uploads(paths, Path(scratch))
+        secrets = (out.resolve(), Path(scratch), *(path.resolve() for path in paths))
+        grade_one = partial(_grade, assignment, _checks_digest(assignment), out, unconfined, secrets)
+        with launch.hidden(terms_for(assignment, out, unconfined, *secrets).secrets):
+            done = {upload.name: found for upload, found in on_all_cores(grade_one, uploads, "Grading")}
+
+    rows = [done[upload.name][0] for upload in uploads]
+    write_csv(out / "grades.csv", rows)
+    mistakes = open_goldens(assignment.staff_goldens).about["mistakes"]
+    write_html(out / "report.html", assignment.title, rows, mistakes)
+    faults = defaultdict(list)
+    for row in filter(lambda row: row.total is None, rows):
+        faults[row.report].append(row.name)
+    kept = sum(was_stored for _, was_stored in done.values())
+    lines = [
+        *_moved(out / ".scores.json", rows),
+        f"Graded {len(rows) - kept - sum(map(len, faults.values()))}, and kept {kept} that had not changed.",
+        f"Wrote {out / 'grades.csv'} and {out / 'report.html'}.",
+    ]
+    said = [f"No score for {', '.join(names)}. {fault}" for fault, names in faults.items()]
+    return [*map(printable, lines)], [*map(printable, said)]
+
+
+def _checks_digest(assignment: Assignment) -> str:
+    """Covers all that a grade depends on, besides the upload."""
+    paths = [
+        *(assignment.public_goldens, assignment.staff_goldens),
+        *assignment.course.glob("policy.toml"),
+        *sorted([*PACKAGE.glob("*.py"), *PACKAGE.glob("*/*.py")]),
+    ]
+    return digest("".join(digest(path.read_bytes()) for path in paths).encode())
+
+
+def _upload_digest(upload: Upload) -> str | None:
+    with suppress(Refusal), open_upload(upload.path, (".py", ".ipynb")) as files:
+        if sum(file.size for file in files) <= limits.NOTEBOOK_BYTES:
+            found = hashlib.sha256(str(upload.late_percent).encode())
+            for file in files:
+                found.update(f"{file.path!a} {digest(file.read(file.size))}".encode())
+            return found.hexdigest()
+    return None  # it is refused, which takes no time
+
+
+def _grade(
+    assignment: Assignment,
+    checks: str,
+    out: Path,
+    unconfined: bool,
+    secrets: tuple[Path, ...],
+    upload: Upload,
+) -> tuple[Row, bool]:
+    """The upload's row, and whether an earlier run had stored it."""
+    results, record = out / upload.name / "results.json", out / upload.name / "row.json"
+    source = {"format": FORMAT, "checks": checks, "upload": _upload_digest(upload)}
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        stored = json.loads(record.read_bytes())
+        if source["upload"] and stored["source"] == source and results.exists():
+            return replace(Row(**stored["row"]), authors=upload.authors), True
+    record.unlink(missing_ok=True)
+    try:
+        grade = grade_upload(assignment, upload.path, unconfined, secrets)
+    except GraderFault as fault:
+        write_json(results, fault_results(str(fault)))
+        return Row(upload.name, upload.authors, report=str(fault)), False
+    grade = load_policy(assignment).rescaled(grade)
+    write_json(results, written := as_results(grade, upload.late_percent))
+    row = row_of(upload, grade, written["score"])
+    write_json(record, {"source": source, "row": asdict(row)})
+    return row, False
+
+
+def _moved(path: Path, rows: list[Row]) -> list[str]:
+    """Whose score differs from that of the last run that finished."""
+    before = json.loads(path.read_bytes())["scores"] if path.exists() else {}
+    now = {row.name: row.total for row in rows if row.total is not None}
+    write_json(path, {"format": FORMAT, "scores": before | now})
+    return [
+        f"{row.title} moved from {before[row.name]:g} to {row.total:g}."
+        for row in rows
+        if row.name in now and before.get(row.name, row.total) != row.total
+    ]

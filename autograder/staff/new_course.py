@@ -1,0 +1,33 @@
+"""Lay out a course for a TA to edit."""
+
+from __future__ import annotations
+
+import secrets
+import shutil
+from pathlib import Path
+
+from autograder.course import HOME, Assignment, assignment_names
+from autograder.errors import GraderFault
+from autograder.staff.goldens import remake_goldens
+from autograder.staff.stencil import write_stencil
+
+FOLDERS = ["docs", "reference", "requirements", "tests"]
+FILES = [".gitignore", "policy.toml", "pytest.ini"]
+
+
+def lay_out_course(course: Path) -> list[str]:
+    """Anyone can get the staff-only inputs that came with the package, so new ones are drawn."""
+    if course.exists() and (course.is_file() or any(course.iterdir())):
+        raise GraderFault(f"{course} is not an empty folder. Nothing was written.")
+
+    def unwanted(folder: str, names: list[str]) -> set[str]:
+        local = {"data", "checkpoints", "tests"} if Path(folder) == HOME / "reference" else set()
+        return {"__pycache__", *local}
+
+    for name in FOLDERS:
+        shutil.copytree(HOME / name, course / name, ignore=unwanted)
+    for name in FILES:
+        shutil.copy(HOME / name, course)
+    write_stencil(course)
+    assignments = [Assignment.load(course.resolve(), name) for name in assignment_names(course)]
+    return [remake_goldens(each, secrets.randbits(48))[-1] for each in assignments]

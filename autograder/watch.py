@@ -1,0 +1,57 @@
+"""`pytest tests/ --watch`: check each file again when it is saved, with TensorFlow kept loaded."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import watchfiles
+
+from autograder.course import Assignment
+from autograder.errors import GraderFault
+from autograder.goldens import open_goldens
+from autograder.judge.grade import grade_upload
+from autograder.policy import load_policy
+from autograder.report import details, summary
+from autograder.results import CheckResult
+
+CLEAR_SCREEN = "\x1b[2J\x1b[H"
+
+
+def watch(assignment: Assignment, upload: Path, unconfined: bool) -> int:
+    """Returns pytest's exit status, once the student presses Ctrl-C."""
+    latest: dict[str, CheckResult] = {}
+
+    def check(files: Collection[str] | None) -> None:
+        started = time.monotonic()
+        fresh = grade_upload(assignment, upload, unconfined, only_files=files, staff_inputs=False)
+        fresh = load_policy(assignment).rescaled(fresh)
+        latest.update((result.key, result) for result in fresh.checks)
+        parts = [
+            details(fresh),
+            summary(replace(fresh, checks=list(latest.values()))),
+            f"Checked {', '.join(files or ['everything'])} in {time.monotonic() - started:.1f} s. "
+            "Save a file to check it again, or press Ctrl-C.",
+        ]
+        print(CLEAR_SCREEN * sys.stdout.isatty() + "\n\n".join(filter(None, parts)), flush=True)
+
+    sources = watchfiles.PythonFilter(extra_extensions=[".ipynb"])
+    # It yields once with no changes when it is listening, so no save during the first run is lost.
+    saves = watchfiles.watch(upload, watch_filter=sources, rust_timeout=100, yield_on_timeout=True)
+    try:
+        layout = open_goldens(assignment.public_goldens).layout
+        by_name = {Path(file).name: file for file in layout.task_files.values()}
+        for changes in saves:
+            names = {Path(path).name for _, path in changes}
+            if not latest or names - by_name.keys():  # any task may use a helper
+                check(None)
+            elif names:
+                check(sorted(by_name[name] for name in names))
+    except KeyboardInterrupt:
+        return 0
+    except GraderFault as fault:
+        print(fault, file=sys.stderr)
+    return 3

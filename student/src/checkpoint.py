@@ -1,0 +1,58 @@
+"""Saving a trained model, and loading it with the vocabulary that it was trained on."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import zipfile
+from typing import Any, NamedTuple
+
+import keras
+
+from src.files import atomic_write
+from src.models.model import ImageCaptioningModel
+from src.preprocessing.preprocess import CaptionTokenizer
+from src.workspace import Workspace
+
+CHECKPOINT_FORMAT = 1
+LABEL = "captionlab.json"  # inside the .keras file, which is a zip; Keras ignores it
+
+
+class Checkpoint(NamedTuple):
+    model: Any  # has `image_projection` and `decoder`
+    tokenizer: CaptionTokenizer
+    encoder: str  # the name of the encoder whose features the model understands
+
+
+def vocabulary_digest(tokenizer: CaptionTokenizer) -> str:
+    words = [tokenizer.idx2word[index] for index in range(tokenizer.vocab_size)]
+    return hashlib.sha256(" ".join(words).encode()).hexdigest()[:12]
+
+
+def save_checkpoint(
+    model: ImageCaptioningModel, tokenizer: CaptionTokenizer, encoder: str, workspace: Workspace
+) -> None:
+    label = {"format": CHECKPOINT_FORMAT, "encoder": encoder, "words": vocabulary_digest(tokenizer)}
+    with atomic_write(workspace.vocabulary) as draft:
+        tokenizer.save(draft)
+    with atomic_write(workspace.model) as draft:
+        model.save(str(draft))
+        with zipfile.ZipFile(draft, "a") as archive:
+            archive.writestr(LABEL, json.dumps(label))
+
+
+def load_checkpoint(workspace: Workspace) -> Checkpoint:
+    path = workspace.model
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist: train a model first")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            label = json.loads(archive.read(LABEL))
+    except (zipfile.BadZipFile, KeyError) as error:
+        raise ValueError(f"{path} is damaged, or was not written by train.py") from error
+    if label["format"] != CHECKPOINT_FORMAT:
+        raise ValueError(f"{path} is not a checkpoint of format {CHECKPOINT_FORMAT}: train again")
+    tokenizer = CaptionTokenizer.load(workspace.vocabulary)
+    if vocabulary_digest(tokenizer) != label["words"]:
+        raise ValueError(f"{path} was trained with another vocabulary than {workspace.vocabulary}")
+    return Checkpoint(keras.models.load_model(str(path)), tokenizer, label["encoder"])

@@ -1,0 +1,126 @@
+"""Gets a data set, from a download, a folder or a zip, into the one layout that training reads:
+
+images/*.jpg, captions.txt (clean, as CSV), and the split files if the source has them.
+"""
+
+from __future__ import annotations
+
+import csv
+import logging
+import shutil
+import sys
+import zipfile
+import zlib
+from contextlib import ExitStack
+from fnmatch import fnmatch
+from pathlib import Path
+
+from tqdm.auto import tqdm
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))  # so that it runs as a script
+
+from src import hyperparameters as hp
+from src.console import exit_on_bad_input, show_messages
+from src.data.download import download
+from src.data.splits import SPLIT_FILES
+from src.files import atomic_write
+from src.preprocessing.caption_files import IMAGE_SUFFIXES
+from src.preprocessing.preprocess import load_captions
+
+log = logging.getLogger("src.data")
+
+FLICKR8K_URL = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k"
+FLICKR8K_ZIPS = ("Flickr8k_text.zip", "Flickr8k_Dataset.zip")
+CAPTION_FILES = ("captions.txt", "flickr8k.token.txt", "captions*.json", "captions*.?sv")  # by rank
+
+Files = dict[str, Path | zipfile.Path]  # by their names, without folders
+
+
+def download_dataset(folder: Path, url: str = FLICKR8K_URL) -> None:
+    """Download Flickr8k into `folder`, unless a data set is there already."""
+    if (folder / "captions.txt").exists():
+        log.info("%s is ready", folder)
+        return
+    downloads = folder.with_name(f"{folder.name}-download")
+    for name in FLICKR8K_ZIPS:
+        download(f"{url.rstrip('/')}/{name}", downloads / name)
+    import_dataset(downloads, folder)
+    shutil.rmtree(downloads)
+
+
+def import_dataset(source: Path, folder: Path) -> None:
+    """Copy the captioned images of a zip, or of a folder and the zips in it, into `folder`."""
+    if not source.exists():
+        raise FileNotFoundError(f"{source} does not exist")
+    if source.resolve() == folder.resolve():
+        return
+    with ExitStack() as open_zips:
+        files = _list_files(source, open_zips)
+        captions = _captions_with_images(files, source)
+
+        (folder / "captions.txt").unlink(missing_ok=True)  # written last: it marks a whole copy
+        for stale in folder.glob(SPLIT_FILES):
+            stale.unlink()
+        for name in files:
+            if fnmatch(name, SPLIT_FILES):
+                _copy(files[name], folder / name)
+        for name in tqdm(captions, desc="images", unit="image"):
+            _copy(files[name], folder / "images" / name)
+
+    rows = [(name, caption) for name in captions for caption in captions[name]]
+    with (
+        atomic_write(folder / "captions.txt") as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
+        csv.writer(file).writerows([("image", "caption"), *rows])
+    log.info("%s holds %d images with %d captions", folder, len(captions), len(rows))
+
+
+def _list_files(source: Path, open_zips: ExitStack) -> Files:
+    found: list[Path | zipfile.Path] = []
+    for path in sorted(source.rglob("[!.]*")) if source.is_dir() else [source]:
+        if path == source or path.suffix.lower() == ".zip":
+            try:
+                archive = open_zips.enter_context(zipfile.ZipFile(path))
+            except zipfile.BadZipFile as error:
+                raise ValueError(
+                    f"{path} is not a whole zip: delete it and get it again"
+                ) from error
+            found += [zipfile.Path(archive, member) for member in archive.namelist()]
+        else:
+            found.append(path)
+    return {path.name: path for path in found if path.is_file() and not path.name.startswith(".")}
+
+
+def _captions_with_images(files: Files, source: Path) -> dict[str, list[str]]:
+    ranked = ([name for name in files if fnmatch(name.lower(), kind)] for kind in CAPTION_FILES)
+    caption_files = next(filter(None, ranked), None)
+    if caption_files is None:
+        raise ValueError(f"{source} has no caption file: expected {' or '.join(CAPTION_FILES)}")
+    captions = {}
+    for name in caption_files:
+        captions.update(load_captions(files[name]))
+
+    images = {name for name in files if name.lower().endswith(IMAGE_SUFFIXES)}
+    if images.isdisjoint(captions):
+        raise ValueError(f"{source} has none of the captioned images, such as {min(captions)}")
+    for name in sorted(captions.keys() - images):
+        log.warning("Skipped: %s has captions but no image", name)
+    return {name: captions[name] for name in captions if name in images}
+
+
+def _copy(source: Path | zipfile.Path, target: Path) -> None:
+    try:
+        content = source.read_bytes()
+    except (zipfile.BadZipFile, zlib.error) as error:
+        log.warning("Skipped: %s is damaged (%s)", source, error)
+        return
+    if not (target.exists() and target.read_bytes() == content):
+        with atomic_write(target) as draft:
+            draft.write_bytes(content)
+
+
+if __name__ == "__main__":
+    show_messages()
+    with exit_on_bad_input():
+        download_dataset(hp.DATASET_DIR)

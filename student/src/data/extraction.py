@@ -1,0 +1,73 @@
+"""Runs an encoder over many images, and picks up where it was stopped."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+import h5py
+import numpy as np
+from tqdm.auto import tqdm
+
+from src.data.encoder import Encode, Encoder
+from src.data.feature_file import DAMAGED, DONE, WAITING, create_feature_file, open_feature_file
+from src.data.images import DamagedImageError, load_image
+
+log = logging.getLogger(__name__)
+
+
+def extract_features(images: Mapping[str, Path], encoder: Encoder, path: Path) -> None:
+    """Store the features of {name: image file} at `path`, unless they are there already.
+
+    The work goes to a `.partial` file, which takes the real name only when it is whole.
+    A damaged image is logged and left out.
+    """
+    if not images:
+        raise ValueError("there are no images to extract features from")
+    if path.exists() and _covers(path, images, encoder):
+        log.info("%s is up to date", path)
+        return
+    partial = path.with_name(path.name + ".partial")
+    if not (partial.exists() and _covers(partial, images, encoder)):
+        create_feature_file(partial, list(images), encoder)
+
+    encode = encoder.load()
+    with open_feature_file(partial, "r+") as file:
+        names = file["names"].asstr()[:]
+        waiting = np.flatnonzero(file["status"][:] == WAITING)
+        done = len(names) - len(waiting)
+        with tqdm(desc="features", total=len(names), initial=done, unit="image") as progress:
+            for start in range(0, len(waiting), encoder.batch_size):
+                rows = waiting[start : start + encoder.batch_size]
+                batch = {row: images.get(names[row]) for row in rows}
+                _store_batch(file, batch, encode, encoder.image_size)
+                progress.update(len(rows))
+    partial.replace(path)
+
+
+def _covers(path: Path, images: Mapping[str, Path], encoder: Encoder) -> bool:
+    """Whether the file was made by this encoder, and has a row for each of these images."""
+    with open_feature_file(path) as file:
+        names = set(file["names"].asstr()[:])
+        return file.attrs["encoder"] == encoder.name and names.issuperset(images)
+
+
+def _store_batch(
+    file: h5py.File, paths: Mapping[int, Path | None], encode: Encode, size: int
+) -> None:
+    pixels = {}
+    for row, path in paths.items():
+        try:
+            if path is not None:  # else it was removed after an earlier run began
+                pixels[row] = load_image(path, size)
+        except DamagedImageError as error:
+            log.warning("Skipped: %s", error)
+    if pixels:
+        for output, features in encode(np.stack(list(pixels.values()))).items():
+            stored = file["outputs"][output]
+            for row, values in zip(pixels, np.asarray(features, np.float16), strict=True):
+                stored[row] = values
+    file.flush()  # the features reach the file before the status that vouches for them
+    file["status"][list(paths)] = [DONE if row in pixels else DAMAGED for row in paths]
+    file.flush()

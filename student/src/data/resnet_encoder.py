@@ -1,0 +1,46 @@
+"""The assignment's encoder: ResNet50 with ImageNet weights, from the Hugging Face hub or a file."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from src.data.encoder import Encode, Encoder
+
+HUB_MODEL = "timm/resnet50.a1_in1k"
+HUB_MODEL_DIGEST = "773525d5821d"  # so that a local copy of it is known as the same encoder
+
+
+def resnet50_encoder(weights: Path | None = None) -> Encoder:
+    """`weights` is a ResNet50's `.safetensors` file, with timm's or torchvision's names."""
+    digest = hashlib.sha256(weights.read_bytes()).hexdigest()[:12] if weights else HUB_MODEL_DIGEST
+    return Encoder(
+        name=HUB_MODEL if digest == HUB_MODEL_DIGEST else f"resnet50 with weights {digest}",
+        image_size=224,
+        shapes={"grid": (49, 2048)},
+        load=lambda: _load(weights or _download_weights()),
+    )
+
+
+def _download_weights() -> Path:
+    try:
+        return Path(hf_hub_download(HUB_MODEL, "model.safetensors"))
+    except OSError as error:
+        raise OSError(
+            f"could not download {HUB_MODEL} from huggingface.co; with a copy of its "
+            f"model.safetensors, pass --weights FILE ({error})"
+        ) from error
+
+
+def _load(weights: Path) -> Encode:
+    from src.data.resnet import compile_resnet50  # late: a finished stage needs no TensorFlow
+
+    try:
+        network = compile_resnet50(load_file(weights))
+    except (SafetensorError, KeyError) as error:
+        raise ValueError(f"{weights} is not a ResNet50 in safetensors form ({error!r})") from error
+    return lambda pixels: {"grid": network(pixels)}

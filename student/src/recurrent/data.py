@@ -1,0 +1,151 @@
+"""COCO, Flickr8k and the drawn demo, each as images with features and sentences with ids."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from src.data.encoder import Encoder
+from src.data.extraction import extract_features
+from src.data.feature_file import Features
+from src.data.images import find_images
+from src.data.scenes import draw_scenes
+from src.data.splits import split_images
+from src.hyperparameters import DATA_DIR
+from src.preprocessing.preprocess import load_captions
+from src.recurrent.scene_encoder import SCENE_ENCODER
+from src.recurrent.vgg import vgg16_encoder
+from src.recurrent.vocabulary import PAD, Vocabulary
+
+log = logging.getLogger(__name__)
+
+STORE = DATA_DIR / "recurrent"
+FEATURE_SPREAD = 0.25
+Captions = dict[str, list[str]]  # {image name: its sentences}
+
+
+@dataclass
+class Split:
+    """Some images, and the sentences that describe them."""
+
+    paths: list[Path]  # [images]
+    features: np.ndarray  # [images, feature_size]: fc2, centred and scaled
+    sentences: list[str]  # [sentences]
+    tokens: np.ndarray  # [sentences, length]
+    owners: np.ndarray  # [sentences]: the image that each describes
+    grids: Features  # stays on the disk, as COCO's would take a gigabyte
+
+    def regions(self, images: np.ndarray) -> np.ndarray:
+        """Return the grids of these images, float16 [len(images), 49, region_size]."""
+        return self.grids.stack([self.paths[image].name for image in images])
+
+    def references(self, image: int) -> list[str]:
+        """Return the sentences that describe one image."""
+        return [self.sentences[row] for row in np.flatnonzero(self.owners == image)]
+
+    def batches(self, size: int, seed: int = 0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield every sentence once, shuffled, as (tokens [size, length], images [size]).
+
+        Sentences of about the same length go together, so little time is spent on padding.
+        """
+        rng = np.random.default_rng(seed)
+        lengths = (self.tokens != PAD).sum(axis=1)
+        order = np.argsort(lengths + rng.uniform(0, 3, len(lengths)))
+        for start in rng.permutation(range(0, len(order), size)):
+            rows = order[start : start + size]
+            yield self.tokens[rows, : lengths[rows].max()], self.owners[rows]
+
+
+@dataclass
+class Dataset:
+    """Learn from `train`, choose on `dev`, and report on `test`."""
+
+    vocabulary: Vocabulary
+    train: Split
+    dev: Split
+    test: Split
+
+
+def load_coco(folder: str | Path, encoder: Encoder | None = None, store: Path = STORE) -> Dataset:
+    """Load 20,000 training images with one sentence each, and 100 validation images with five.
+
+    `folder` holds COCO's `captions_train*.json`, `captions_val*.json` and images, at any depth.
+    The validation images are `test`. Up to 100 further training images are `dev`.
+    """
+    images = find_images(Path(folder))
+    train, val = (
+        _read_captions(Path(folder), images, f"captions_{name}*.json") for name in ("train", "val")
+    )
+    dev = _with_five(train, min(100, len(train) // 8))
+    rest = [name for name in train if name not in dev][:20_000]
+    splits = [{name: train[name][:1] for name in rest}, dev, _with_five(val, 100)]
+    return _assemble(splits, images, encoder or vgg16_encoder(), store / "coco.h5")
+
+
+def load_flickr8k(
+    folder: str | Path, encoder: Encoder | None = None, store: Path = STORE
+) -> Dataset:
+    """Load Flickr8k, or any folder like it, in the standard splits if their files are there."""
+    return _load_folder(Path(folder), encoder or vgg16_encoder(), store / "flickr8k.h5")
+
+
+def load_demo(store: Path = STORE, count: int | None = None) -> Dataset:
+    """Draw scenes of two shapes, which needs no download."""
+    draw_scenes(store / "demo", count)
+    return _load_folder(store / "demo", SCENE_ENCODER, store / "demo.h5")
+
+
+def _load_folder(folder: Path, encoder: Encoder, feature_file: Path) -> Dataset:
+    images = find_images(folder)
+    captions = _read_captions(folder, images, "captions.txt", "*.token.txt")
+    splits = [
+        {name: captions[name] for name in names}
+        for names in split_images(captions, folder).values()
+    ]
+    return _assemble(splits, images, encoder, feature_file)
+
+
+def _read_captions(folder: Path, images: dict[str, Path], *patterns: str) -> Captions:
+    """Read the first file that a pattern matches, and keep the captions that have an image."""
+    path = next((path for pattern in patterns for path in sorted(folder.rglob(pattern))), None)
+    if path is None:
+        raise FileNotFoundError(f"{folder} holds no {' or '.join(patterns)}")
+    captions = load_captions(path)
+    if missing := [name for name in captions if name not in images]:
+        log.warning("%s: skipped %d missing images, such as %s", path, len(missing), missing[0])
+    return {name: sentences for name, sentences in captions.items() if name in images}
+
+
+def _with_five(captions: Captions, count: int) -> Captions:
+    names = [name for name, sentences in captions.items() if len(sentences) >= 5]
+    return {name: captions[name][:5] for name in names[:count]}
+
+
+def _assemble(
+    splits: list[Captions], images: dict[str, Path], encoder: Encoder, feature_file: Path
+) -> Dataset:
+    wanted = {name: images[name] for split in splits for name in split}
+    extract_features(wanted, encoder, feature_file)
+    fc2, grids = Features(feature_file, "fc2"), Features(feature_file, "grid")
+    # A damaged image has no features.
+    splits = [{name: split[name] for name in split if name in fc2} for split in splits]
+    if not all(splits):
+        raise ValueError("too few images with captions to fill train, dev and test")
+
+    vocabulary = Vocabulary([sentence for written in splits[0].values() for sentence in written])
+    mean = fc2.stack(list(splits[0])).mean(axis=0, dtype=np.float32)
+
+    def make(captions: Captions) -> Split:
+        # Features that are all positive, or of any size, would saturate an LSTM's gates.
+        features = fc2.stack(list(captions)) - mean
+        features *= FEATURE_SPREAD / (features.std(axis=1, keepdims=True) + 1e-6)
+        sentences = [sentence for written in captions.values() for sentence in written]
+        owners = np.repeat(np.arange(len(captions)), [len(w) for w in captions.values()])
+        paths = [images[name] for name in captions]
+        return Split(paths, features, sentences, vocabulary.ids(sentences), owners, grids)
+
+    return Dataset(vocabulary, *map(make, splits))

@@ -1,0 +1,90 @@
+"""The one training loop that every model of this assignment uses."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tqdm.auto import tqdm
+
+from src.recurrent.data import Dataset, Split
+
+# (split, tokens, images) -> the tensors that the loss takes
+Inputs = Callable[[Split, np.ndarray, np.ndarray], tuple[tf.Tensor, ...]]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long and how fast to learn. The rate falls along a cosine, to zero at the end."""
+
+    epochs: int
+    batch_size: int = 64
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.1
+    feature_dropout: float = 0.5  # the share of fc2 that is hidden in each training step
+
+
+def fit(
+    loss: Callable[..., tf.Tensor],
+    inputs: Inputs,
+    layers: list[Any],
+    data: Dataset,
+    schedule: Schedule,
+) -> list[tuple[float, float]]:
+    """Minimise `loss(*inputs(...), training=True)` by changing `layers`; all else stays frozen.
+
+    Leaves the weights of the epoch with the lowest loss on dev. Returns each epoch's
+    (training loss, dev loss).
+    """
+    # One eager call creates the weights, and gives readable errors.
+    example = inputs(data.train, *next(data.train.batches(2)))
+    loss(*example, training=False)
+    weights = [weight for layer in layers for weight in layer.trainable_weights]
+    steps = math.ceil(len(data.train.tokens) / schedule.batch_size)
+    rate = keras.optimizers.schedules.CosineDecay(schedule.learning_rate, schedule.epochs * steps)
+    optimizer = keras.optimizers.AdamW(rate, schedule.weight_decay, global_clipnorm=5.0)
+    optimizer.build(weights)
+
+    def learn(*batch: tf.Tensor) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            value = loss(*batch, training=True)
+        gradients = map(tf.convert_to_tensor, tape.gradient(value, weights))
+        optimizer.apply_gradients(zip(gradients, weights, strict=True))
+        return value
+
+    train_step = _compile(learn, example)
+    dev_step = _compile(lambda *batch: loss(*batch, training=False), example)
+
+    def mean_loss(step: Callable, split: Split, batches: Any) -> float:
+        return float(np.mean([step(*inputs(split, *batch)) for batch in batches]))
+
+    history: list[tuple[float, float]] = []
+    for epoch in range(1, schedule.epochs + 1):
+        batches = tqdm(data.train.batches(schedule.batch_size, epoch), total=steps, leave=False)
+        train_loss = mean_loss(train_step, data.train, batches)
+        dev_loss = mean_loss(dev_step, data.dev, data.dev.batches(schedule.batch_size))
+        print(f"epoch {epoch}: loss {train_loss:.3f}, on dev {dev_loss:.3f}", flush=True)
+        if not math.isfinite(dev_loss):
+            raise FloatingPointError(f"the loss is {dev_loss}: is there a division by zero?")
+        if all(dev_loss < earlier for _, earlier in history):
+            best = [weight.numpy() for weight in weights]
+        history.append((train_loss, dev_loss))
+    for weight, value in zip(weights, best, strict=True):
+        weight.assign(value)
+    return history
+
+
+def _compile(step: Callable, example: tuple[tf.Tensor, ...]) -> Callable:
+    """Trace `step` once for all batch sizes and lengths if it allows that, or else for each."""
+    tokens, *others = example
+    signature = [tf.TensorSpec([None, None], tokens.dtype)]
+    signature += [tf.TensorSpec([None, *other.shape[1:]], other.dtype) for other in others]
+    try:
+        return tf.function(step).get_concrete_function(*signature)
+    except Exception:  # such as from a Python loop over the length; any other error comes again
+        return tf.function(step)

@@ -1,0 +1,52 @@
+"""Steps 1.1 and 2.1: VGG-16 without its classifier, frozen, with ImageNet's weights."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from huggingface_hub import hf_hub_download
+from safetensors.numpy import load_file
+
+from src.data.encoder import Encode, Encoder
+
+HUB_MODEL = "timm/vgg16.tv_in1k"
+BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # PyTorch's layer numbers
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+def vgg16(weights: Mapping[str, tf.Tensor], pixels: tf.Tensor) -> dict[str, tf.Tensor]:
+    """Map uint8 [batch, 224, 224, 3] to "fc2" [batch, 4096] and "grid" [batch, 49, 512]."""
+    x = (tf.cast(pixels, tf.float32) / 255 - IMAGENET_MEAN) / IMAGENET_STD
+    for block in BLOCKS:
+        for layer in block:
+            x = tf.nn.conv2d(x, weights[f"features.{layer}.weight"], 1, "SAME")
+            x = tf.nn.relu(tf.nn.bias_add(x, weights[f"features.{layer}.bias"]))
+        x = tf.nn.max_pool2d(x, 2, 2, "VALID")
+    grid = tf.reshape(x, [len(x), -1, x.shape[-1]])
+
+    x = tf.reshape(grid, [len(x), -1])
+    for layer_name in ("pre_logits.fc1", "pre_logits.fc2"):
+        kernel = tf.reshape(weights[f"{layer_name}.weight"], [x.shape[-1], -1])
+        x = tf.nn.relu(x @ kernel + weights[f"{layer_name}.bias"])
+    return {"fc2": x, "grid": grid}
+
+
+def vgg16_encoder(weights_file: Path | None = None) -> Encoder:
+    """Describe VGG-16, with weights from Hugging Face (530 MB) or from a copy of that file."""
+
+    def load() -> Encode:
+        stored = load_file(weights_file or hf_hub_download(HUB_MODEL, "model.safetensors"))
+        if "pre_logits.fc2.weight" not in stored:
+            raise ValueError(f"{weights_file} does not hold the weights of {HUB_MODEL}")
+        # PyTorch keeps kernels as [out, in, row, column]; TensorFlow wants [row, column, in, out].
+        weights = {
+            name: tf.transpose(values, [2, 3, 1, 0]) if values.ndim == 4 else tf.constant(values)
+            for name, values in stored.items()
+        }
+        return lambda pixels: vgg16(weights, pixels)
+
+    return Encoder(HUB_MODEL, 224, {"fc2": (4096,), "grid": (49, 512)}, load)

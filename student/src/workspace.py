@@ -1,0 +1,37 @@
+"""Where one data set, and the model that is trained on it, keep their files."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from src import hyperparameters as hp
+
+
+@dataclass(frozen=True)
+class Workspace:
+    dataset: Path  # holds captions.txt, the images and any split files
+    features: Path
+    vocabulary: Path
+    model: Path
+
+    @property
+    def captions(self) -> Path:
+        return self.dataset / "captions.txt"
+
+    @property
+    def training_state(self) -> Path:
+        return self.model.with_name("training_state.npz")
+
+    @property
+    def loss_plot(self) -> Path:
+        return self.model.with_name("loss.png")
+
+
+FLICKR8K = Workspace(hp.DATASET_DIR, hp.FEATURES_FILE, hp.VOCAB_PATH, hp.BEST_MODEL_PATH)
+DEMO = Workspace(
+    dataset=hp.DATA_DIR / "demo",
+    features=hp.DATA_DIR / "demo" / "image_features.h5",
+    vocabulary=hp.DATA_DIR / "demo" / "vocab.json",
+    model=hp.BEST_MODEL_PATH.parent / "demo" / "best_model.keras",
+)
