@@ -1,4 +1,4 @@
-"""The `captionlab` command. Each subcommand imports what it needs, so that --help answers at once."""
+"""The `captionlab` command. Subcommands import what they need, so --help answers at once."""
 
 import os
 import sys
@@ -12,7 +12,7 @@ from autograder.errors import GraderFault
 from autograder.judge import launch
 
 app = typer.Typer(
-    help="Run an image-captioning course: make the stencil and goldens, release them, and grade.\n\n"
+    help="Run an image-captioning course: make the stencil and goldens, release, and grade.\n\n"
     "Commands work on the course that holds the current folder. Outside any, they use the course "
     "that came with this installation.",
     add_completion=False,
@@ -20,7 +20,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-One = Annotated[str | None, typer.Option("--assignment", metavar="NAME", help="Which assignment: transformer unless you say.")]
+One = Annotated[
+    str | None,
+    typer.Option(
+        "--assignment", metavar="NAME", help="Which assignment: transformer unless you say."
+    ),
+]
 Some = Annotated[
     str | None, typer.Option("--assignment", metavar="NAME", help="Only this assignment, not all.")
 ]
@@ -122,7 +127,7 @@ def audit(
 
 @app.command()
 def release(out: Out, assignment: One = None) -> None:
-    """Write autograder.zip for Gradescope and handout.zip for students, unless anything is stale."""
+    """Write autograder.zip for Gradescope and handout.zip for students, if nothing is stale."""
     from autograder.staff.release import write_release
 
     for path in write_release(Assignment.load(find_course(), assignment), out):
@@ -131,7 +136,14 @@ def release(out: Out, assignment: One = None) -> None:
 
 @app.command()
 def grade(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", exists=True, help="A submission's folder or zip, or Gradescope's export.")],
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...",
+            exists=True,
+            help="A submission's folder or zip, or Gradescope's export.",
+        ),
+    ],
     out: Out,
     assignment: One = None,
     unconfined: Unconfined = False,

@@ -86,7 +86,7 @@ class Goldens:
             if _name_of(array) != name:
                 raise KeyError(name)
             self._read[name] = array
-        return self._read[name]  # type: ignore[no-any-return]
+        return self._read[name]
 
 
 @cache

@@ -116,6 +116,5 @@ def _results_note(notebook: Notebook, layout: Layout) -> str:
     shown = sum(bool(uses.search(code) and {*kinds} - {"error"}) for (_, code), kinds in cells)
     kinds = [kind for outputs in notebook.outputs for kind in outputs]
     counts = f"pictures: {kinds.count('picture')}, errors: {kinds.count('error')}"
-    if not shown:
-        return f"The notebook was saved WITHOUT its results: no cell that uses a task has output ({counts})."
-    return f"The notebook was saved with results (cells that use a task and have output: {shown}, {counts})."
+    verdict = "with results" if shown else "WITHOUT its results"
+    return f"The notebook was saved {verdict} (task cells with output: {shown}, {counts})."

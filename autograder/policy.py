@@ -7,7 +7,6 @@ import difflib
 import math
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 import tomli
@@ -60,7 +59,7 @@ class Policy:
         own = [
             (user.get("assignment") or {}).get("due_date") for user in metadata.get("users") or []
         ]
-        dates = [_time(date or shared) for date in own or [None] if date or shared]
+        dates = [_time(due) for date in own or [None] if (due := date or shared)]
         if not dates:
             return 0.0
         late = _time(metadata["created_at"]) - max(dates)
@@ -103,7 +102,7 @@ def _time(text: str) -> datetime:
 
 
 def load_policy(assignment: Assignment) -> Policy:
-    """Top-level tables hold for every assignment; those under an assignment's name override them."""
+    """Top-level tables hold for every assignment; those under one's name override them."""
     if not (path := assignment.course / "policy.toml").exists():
         return Policy()
     public = open_goldens(assignment.public_goldens)

@@ -136,9 +136,9 @@ class Terminal:
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, Any]:
         if not self.grading.terms.interactive:
             return (yield)
-        with item.config.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled():  # type: ignore[union-attr]
-            capture = item.config.pluginmanager.getplugin("capturemanager")
-            capture.suspend_global_capture(in_=True)  # type: ignore[union-attr]
+        capture: Any = item.config.pluginmanager.getplugin("capturemanager")
+        with capture.global_and_fixture_disabled():
+            capture.suspend_global_capture(in_=True)
             return (yield)
 
     @pytest.hookimpl(tryfirst=True)

@@ -62,7 +62,7 @@ class TaskResult:
     @property
     def status(self) -> Status:
         found = {check.status for check in self.checks}
-        return next(s for s in ("failed", "to do", "not run", "passed") if s in found)  # type: ignore[return-value]
+        return next(s for s in ("failed", "to do", "not run", "passed") if s in found)
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Plain data, the only thing that passes between judge and worker.
 
 Plain data is None, booleans, numbers, text, lists, dicts, numeric arrays and the three classes
-below. It travels as JSON. Nothing is unpickled, so reading a message runs none of its sender's code.
+below. It travels as JSON. Nothing is unpickled, so reading a message runs no code of its sender.
 """
 
 from __future__ import annotations

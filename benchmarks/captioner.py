@@ -16,7 +16,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 
 # (unit, ours, the other, target ratio); a name is a contestant in captioner_ours or captioner_peers
-RACES = {
+RACES: dict[str, list[tuple[str, str, str, float]]] = {
     "features": [("images/s", "resnet", "keras_predict", 1.3)],
     "training": [
         ("captions/s", "trainer", "handout_trainer", 3),

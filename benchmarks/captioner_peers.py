@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import tempfile
 from functools import partial
+from typing import Any
 
 import captioner_worker as sizes
 import ctranslate2
@@ -84,7 +85,7 @@ def ctranslate2_search(images: int) -> Work:
     def random(*shape: int) -> np.ndarray:
         return rng.normal(0, 0.05, shape).astype(np.float32)
 
-    def fill(linears: list, shapes: list[tuple[int, int]], norm: object = None) -> None:
+    def fill(linears: list, shapes: list[tuple[int, int]], norm: Any = None) -> None:
         for linear, shape in zip(linears, shapes, strict=True):
             linear.weight, linear.bias = random(*shape), random(shape[0])
         if norm:

@@ -31,13 +31,13 @@ SYMPTOMS = {
         "Keras 2 and 3 accept different arguments. Check this one against your version's manual."
     ),
     r"'(Symbolic)?Tensor' object has no attribute 'numpy'|convert a symbolic|as a Python `bool`": (
-        "Inside `tf.function` a tensor has no value yet. Can this step be done with `tf` operations?"
+        "Inside `tf.function` a tensor has no value yet. Can `tf` operations do this step?"
     ),
     r"null bytes|codec can't decode|Non-UTF-8|encoding problem": (
         "Python cannot decode this file. Save it as UTF-8."
     ),
     r"^RecursionError": "A function calls itself without end.",
-    r"^(MemoryError|ResourceExhaustedError)": "It ran out of memory. Does something grow without end?",
+    r"^(MemoryError|ResourceExhaustedError)": "It ran out of memory. Does something keep growing?",
     r"^SystemExit": "sys.exit() or exit() was called.",
     r"^(PermissionError|BlockingIOError)": (
         "The checks let code use its working folder, but no other file, process or network."

@@ -1,4 +1,4 @@
-"""The judge's end of one worker. Whatever the worker does, asking it ends in values or `Stopped`."""
+"""The judge's end of one worker. Whatever it does, asking it ends in values or `Stopped`."""
 
 from __future__ import annotations
 

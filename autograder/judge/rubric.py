@@ -72,4 +72,4 @@ def read_rubric(
 
 
 def _first_line(documented: Any) -> str:
-    return (documented and inspect.getdoc(documented) or "").partition("\n")[0].rstrip(".")
+    return ((documented and inspect.getdoc(documented)) or "").partition("\n")[0].rstrip(".")

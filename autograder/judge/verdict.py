@@ -56,5 +56,5 @@ def _fault(comparison: Comparison, case: Case, outcome: Any, accepted: list[Any]
         seen = view(case, outcome)
         return None if same(golden, seen) else Fault(case, seen, golden)
     except Exception:  # views and rules are written for results of the golden's form
-        text = f"The result has the wrong form.\nExpected: {show(accepted[0])}\nBut got:  {show(outcome)}"
-        return Fault(case, outcome, text=text)
+        both = f"Expected: {show(accepted[0])}\nBut got:  {show(outcome)}"
+        return Fault(case, outcome, text=f"The result has the wrong form.\n{both}")

@@ -43,12 +43,22 @@ def row_of(upload: Upload, grade: Grade, total: float) -> Row:
     mistakes = sorted({c.mistake for task in grade.counted for c in task.checks if c.mistake})
     report = full_report(grade)
     return Row(
-        upload.name, upload.authors, report, total, grade.points, upload.late_percent, tasks, mistakes
+        upload.name,
+        upload.authors,
+        report,
+        total,
+        grade.points,
+        upload.late_percent,
+        tasks,
+        mistakes,
     )
 
 
 def _labels(rows: list[Row]) -> list[str]:
-    return sorted({label for row in rows for label in row.tasks}, key=lambda label: in_order(label.split("+")[0]))
+    return sorted(
+        {label for row in rows for label in row.tasks},
+        key=lambda label: in_order(label.split("+")[0]),
+    )
 
 
 def _as_text(cell: str) -> str:
@@ -66,7 +76,9 @@ def write_csv(path: Path, rows: list[Row]) -> None:
         table.writerow(["name", "email", "id", *headings, "late percent", "total", "submission"])
         for row in rows:
             points = [row.tasks[label][1] if label in row.tasks else None for label in labels]
-            numbers = ["" if n is None else f"{n:g}" for n in [*points, row.late_percent, row.total]]
+            numbers = [
+                "" if n is None else f"{n:g}" for n in [*points, row.late_percent, row.total]
+            ]
             for author in row.authors:
                 who = map(_as_text, [author.name, author.email, author.id])
                 table.writerow([*who, *numbers, _as_text(row.name)])
@@ -95,7 +107,9 @@ def write_html(path: Path, title: str, rows: list[Row], mistake_names: dict[str,
     template = jinja2.Template(
         Path(__file__).with_name("report.html.jinja").read_text("utf-8"),
         autoescape=True,
-        finalize=lambda value: f"{round(value, 2):g}" if isinstance(value, float) else printable(str(value)),
+        finalize=lambda value: (
+            f"{round(value, 2):g}" if isinstance(value, float) else printable(str(value))
+        ),
     )
     template.stream(
         title=title,

@@ -1,4 +1,4 @@
-"""Grade a whole class. Each finished grade is stored with what it came from, so no work is redone."""
+"""Grade a whole class. Each grade is stored with what it came from, so no work is redone."""
 
 from __future__ import annotations
 
@@ -40,9 +40,13 @@ def grade_class(
     with tempfile.TemporaryDirectory() as scratch:
         uploads = find_uploads(paths, Path(scratch))
         secrets = (out.resolve(), Path(scratch), *(path.resolve() for path in paths))
-        grade_one = partial(_grade, assignment, _checks_digest(assignment), out, unconfined, secrets)
+        grade_one = partial(
+            _grade, assignment, _checks_digest(assignment), out, unconfined, secrets
+        )
         with launch.hidden(terms_for(assignment, out, unconfined, *secrets).secrets):
-            done = {upload.name: found for upload, found in on_all_cores(grade_one, uploads, "Grading")}
+            done = {
+                upload.name: found for upload, found in on_all_cores(grade_one, uploads, "Grading")
+            }
 
     rows = [done[upload.name][0] for upload in uploads]
     write_csv(out / "grades.csv", rows)
@@ -52,9 +56,10 @@ def grade_class(
     for row in filter(lambda row: row.total is None, rows):
         faults[row.report].append(row.name)
     kept = sum(was_stored for _, was_stored in done.values())
+    graded = sum(row.total is not None for row in rows) - kept
     lines = [
         *_moved(out / ".scores.json", rows),
-        f"Graded {len(rows) - kept - sum(map(len, faults.values()))}, and kept {kept} that had not changed.",
+        f"Graded {graded}, and kept {kept} that had not changed.",
         f"Wrote {out / 'grades.csv'} and {out / 'report.html'}.",
     ]
     said = [f"No score for {', '.join(names)}. {fault}" for fault, names in faults.items()]

@@ -38,7 +38,11 @@ def as_results(grade: Grade, late_percent: float = 0.0) -> dict[str, Any]:
         "execution_time": round(grade.seconds, 1),
         "output": "\n\n".join(lines),
         "stdout_visibility": "hidden",
-        "extra_data": {"format": FORMAT, "confinement": grade.confinement, "late_percent": late_percent},
+        "extra_data": {
+            "format": FORMAT,
+            "confinement": grade.confinement,
+            "late_percent": late_percent,
+        },
         "tests": [_as_test(check) for check in checks],
         "leaderboard": [_as_rank(check.leaderboard) for check in checks if check.leaderboard],
     }

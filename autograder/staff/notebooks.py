@@ -51,7 +51,7 @@ def definition_span(text: str, name: str) -> tuple[int, int] | None:
 def _build(script: str, files: dict[str, str]) -> str:
     homes = embedded_definitions(script)
     _, *parts = CELL.split(script)
-    cells = []
+    cells: list[dict[str, Any]] = []
     for kind, text in zip(parts[::2], parts[1::2], strict=True):
         cell: dict[str, Any] = {"cell_type": "code", "execution_count": None, "outputs": []}
         if kind == "markdown":

@@ -1,4 +1,4 @@
-"""Make the goldens: what the reference, each reading and each mistake give on every check's cases."""
+"""Make the goldens: what the reference, each reading and each mistake give on every case."""
 
 from __future__ import annotations
 
@@ -179,7 +179,10 @@ def record(assignment: Assignment, seed: int) -> Recording:
     recording = Recording(
         seed,
         points=sum(check.points for check in survey.rubric.values()),
-        public={"about": {"assignments": assignment_names(assignment.course)}, "layout": asdict(layout)},
+        public={
+            "about": {"assignments": assignment_names(assignment.course)},
+            "layout": asdict(layout),
+        },
         staff={"about": {"fingerprint": fingerprint, "mistakes": names}},
         warnings=[
             f'Left out "{entry.task} {entry.name}", which no longer fits the reference: {why}.'

@@ -1,4 +1,4 @@
-"""Pack one assignment for Gradescope and for students. Each zip gets a list of files, and no more."""
+"""Pack one assignment for Gradescope and for students. Each zip gets only listed files."""
 
 from __future__ import annotations
 

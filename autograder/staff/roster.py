@@ -1,4 +1,4 @@
-"""Turn the paths that a TA names into submissions, with their authors where Gradescope gives them."""
+"""Turn the paths that a TA names into submissions, with authors where Gradescope gives them."""
 
 from __future__ import annotations
 
@@ -109,4 +109,6 @@ def _upload(folder: Path, name: str, entry: dict[str, Any]) -> Upload:
         for person in entry.get(":submitters") or []
     ]
     extra = (entry.get(":results") or {}).get("extra_data") or {}
-    return Upload(name, folder / name, authors or [Author(name)], float(extra.get("late_percent", 0)))
+    return Upload(
+        name, folder / name, authors or [Author(name)], float(extra.get("late_percent", 0))
+    )

@@ -60,7 +60,7 @@ def render(course: Path) -> dict[str, str]:
 
 
 def stale_notebooks(course: Path) -> dict[str, str]:
-    """The solved notebooks of `reference/` that are not what its modules give, as they should be."""
+    """The solved notebooks of `reference/` that differ from its modules, written anew."""
     solved = build_notebooks(course, dict(reference_files(course)))
     return {
         name: text

@@ -129,7 +129,7 @@ def hidden_from_workers(secrets: list[Path]) -> Iterator[None]:
 def _python_folders() -> list[Path]:
     folders = [
         sysconfig.get_path("stdlib"),
-        Path(sys.base_prefix, "lib"),
+        f"{sys.base_prefix}/lib",
         site.getusersitepackages(),
     ]
     folders += [path for path in sys.path if path.endswith(("-packages", "lib-dynload"))]

@@ -1,7 +1,6 @@
 """A notebook as a lazy module: asking for a name runs only the statements that it depends on."""
 
 from __future__ import annotations
-
 import __future__
 
 import ast
@@ -131,7 +130,7 @@ def _choose(binders: list[_Statement]) -> list[_Statement]:
             return [best, *amendments]
     if imports:
         return imports
-    return [s for s in binders if s not in definitions] or definitions and [best]
+    return [s for s in binders if s not in definitions] or (definitions and [best])
 
 
 def _stubs(tree: ast.stmt) -> int:

@@ -33,12 +33,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from src.evaluation.corpus import corpus_bleu
 from src.recurrent.captioner import Captioner
 from src.recurrent.data import load_coco, load_demo, load_flickr8k
 from src.recurrent.pictures import gallery, photograph
+from src.recurrent.resnet import pooled_resnet50_encoder
 from src.recurrent.retriever import Retriever, reconstruction_accuracy, train_autoencoder
-from src.recurrent.scores import corpus_bleu, recall_at, sentence_bleu
+from src.recurrent.scores import recall_at, sentence_bleu
 from src.recurrent.training import Schedule
+from src.recurrent.vgg import vgg16_encoder
 from src.recurrent.vocabulary import END, PAD, START
 
 keras.utils.set_random_seed(0)
@@ -53,6 +56,7 @@ keras.utils.set_random_seed(0)
 # Start with the demo, which needs no download and trains in seconds. Then set `DATASET` to the one
 # that your course uses, and `FOLDER` to where you unpacked it. The first load runs VGG-16, at
 # about two images a second on each CPU core, and continues where it stopped if you interrupt it.
+# If your course allows it, `ENCODER = pooled_resnet50_encoder()` is four times as fast.
 #
 # | `DATASET` | Training | Testing |
 # |---|---|---|
@@ -66,13 +70,14 @@ keras.utils.set_random_seed(0)
 # %%
 DATASET = "demo"
 FOLDER = "data/coco"
+ENCODER = vgg16_encoder()
 
 if DATASET == "demo":
     data, size = load_demo(), 64
     quick = Schedule(epochs=15, batch_size=32, learning_rate=1e-2, feature_dropout=0.1)
     captioning = autoencoding = frozen = tuning = quick
 else:
-    data, size = {"coco": load_coco, "flickr8k": load_flickr8k}[DATASET](FOLDER), 300
+    data, size = {"coco": load_coco, "flickr8k": load_flickr8k}[DATASET](FOLDER, ENCODER), 300
     captioning = Schedule(epochs=6)
     autoencoding = Schedule(epochs=2, learning_rate=5e-3)
     frozen = Schedule(epochs=2, batch_size=128)
@@ -151,7 +156,7 @@ def report_bleu(captioner: Captioner) -> None:
     captions = [captioner.write(test, image, greedy_caption) for image in images]
     references = [test.references(image) for image in images]
     print(f"mean best sentence BLEU {mean_best_bleu(captions, references, sentence_bleu):.3f}")
-    print(f"corpus BLEU-4 {corpus_bleu(captions, references):.1f}")
+    print(f"corpus BLEU-4 {100 * corpus_bleu(references, captions, 4):.1f}")
 
 
 report_bleu(plain)

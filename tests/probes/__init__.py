@@ -1,1 +1,1 @@
-"""Probes run in the worker. They call the student's code and report what came, never whether it is right."""
+"""What the checks run in the worker, beside the student's code. None of it is a solution."""

@@ -23,7 +23,8 @@ def build_eagerly():
 
     def maybe_build(layer, call_spec):
         has_own_build = not getattr(layer.build, "_is_default", False)
-        if traced or has_own_build or not (call_spec.eager or vars(layer).get("has_run")):
+        real_inputs = all(map(tf.is_tensor, tf.nest.flatten(call_spec.tensor_arguments_dict)))
+        if traced or has_own_build or not (real_inputs or vars(layer).get("has_run")):
             build_symbolically(layer, call_spec)
         vars(layer)["has_run"] = True
 

@@ -42,7 +42,7 @@ def pad(tree, sequences, **options):
 
 
 def repeat(tree, method, vocabulary, first, second):
-    """Two calls on one tokenizer: what the first left behind shows in the second, or in its tables."""
+    """Two calls on one tokenizer: what the first left shows in the second, or in the tables."""
     tokenizer = make(tree, vocabulary)
     results = [written(getattr(tokenizer, method)(argument)) for argument in (first, second)]
     return {"the first result": results[0], "the second result": results[1]} | tables(tokenizer)

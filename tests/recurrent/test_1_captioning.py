@@ -18,7 +18,7 @@ from tests.probes.recurrent_cases import (
     tokens,
 )
 
-WORDS = "a the dog cat runs sits on grass red ball in snow".split()
+WORDS = ["a", "the", "dog", "cat", "runs", "sits", "on", "grass", "red", "ball", "in", "snow"]
 
 
 def states(rng):

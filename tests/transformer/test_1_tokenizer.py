@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from autograder.checks import Probe
 
-WORDS = "a the dog cat runs sits on grass red ball in snow".split()
+WORDS = ["a", "the", "dog", "cat", "runs", "sits", "on", "grass", "red", "ball", "in", "snow"]
 ODD_WORDS = ["Dog", "DOG", "dog.", "it's", "t-shirt", "<3", "café", "2", "end", "pad"]
 SPECIALS = ["<PAD>", "<START>", "<END>", "<UNK>"]
 
@@ -94,7 +94,7 @@ class TestFit:
     @weight(1.5)
     @number("1.1.4")
     def test_threshold(self, student):
-        """A word stays if it occurs at least `min_word_freq` times, in all the captions together."""
+        """A word stays if it occurs at least `min_word_freq` times, in all captions together."""
         student.matches(
             fit,
             {"captions": {"1.jpg": ["a a dog"]}, "min_word_freq": 2},

@@ -1,4 +1,4 @@
-"""Part 2: the model. Each layer is checked alone, with stand-ins for its parts, from the inside out."""
+"""Part 2: the model. Each layer is checked alone, with stand-ins for its parts."""
 
 import numpy as np
 from gradescope_utils.autograder_utils.decorators import number, tags, visibility, weight
@@ -252,7 +252,7 @@ class TestBlock:
     @weight(1.5)
     @number("2.4.6")
     def test_training_values(self, student):
-        """In training, each sublayer has dropout at dropout_rate, and gradients pass through all."""
+        """In training, each sublayer has dropout at dropout_rate, and gradients pass through."""
         student.matches(block.values, drawn=first(blocks, training=True))
         student.matches(block.input_gradients, drawn=first(blocks))
 

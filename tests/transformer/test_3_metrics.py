@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from autograder.checks import Probe
 
-WORDS = "a the dog cat runs sits on grass red ball in snow".split()
+WORDS = ["a", "the", "dog", "cat", "runs", "sits", "on", "grass", "red", "ball", "in", "snow"]
 OTHER_WORDS = ["kite", "blue", "two", "The", "Dog", "dog."]
 
 signature = Probe("functions.signature")

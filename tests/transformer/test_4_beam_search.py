@@ -214,7 +214,7 @@ class TestDecode:
     @weight(2.5)
     @number("4.3.3")
     def test_keeps_the_best(self, student):
-        """Each step keeps the beam_width best of all candidates, and so can beat greedy decoding."""
+        """Each step keeps the beam_width best of all candidates, so can beat greedy decoding."""
         scripts = [(GREEDY_LOSES, 2), (ONE_PARENT_WINS, 3), (JUST_OUTSIDE, 2), (JUST_OUTSIDE, 3)]
         cases = [{"script": script, "beam_width": width} for script, width in scripts]
         student.obeys(decode, right_captions, drawn=retold(*cases))
@@ -222,7 +222,7 @@ class TestDecode:
     @weight(2)
     @number("4.3.4")
     def test_finished_beams(self, student):
-        """A beam that reaches END stays as it is, while the others go on until all have finished."""
+        """A beam that reaches END stays as it is, and the others go on until all have finished."""
         cases = [{"script": script, "beam_width": 2} for script in (EARLY_WINNER, LATE_WINNER)]
         cases += [
             {"script": COMEBACK, "beam_width": 2},

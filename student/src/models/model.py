@@ -50,7 +50,7 @@ class ImageCaptioningModel(keras.Model):
     def call(self, inputs: tuple[tf.Tensor, tf.Tensor], training: bool = False) -> tf.Tensor:
         """Task 2.2: project the image's features, and hand them to `self.decoder` with the tokens.
 
-        inputs:  (image_features [batch, regions, image_feature_dim], caption_tokens [batch, length])
+        inputs:  (image_features [batch, regions, image_feature_dim], tokens [batch, length])
         returns: the decoder's logits [batch, length, vocab_size]
 
         Both parts hold dropout, which must act in training and only then.

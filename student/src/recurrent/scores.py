@@ -14,14 +14,6 @@ def sentence_bleu(caption: str, references: list[str]) -> float:
     return _SENTENCE_BLEU.sentence_score(caption, references).score / 100
 
 
-def corpus_bleu(captions: list[str], references: list[list[str]], max_n: int = 4) -> float:
-    """Return BLEU over all captions at once, from 0 to 100, as papers give it."""
-    most = max(map(len, references))
-    columns = [[[*written, *[None] * most][n] for written in references] for n in range(most)]
-    bleu = BLEU(tokenize="none", smooth_method="none", max_ngram_order=max_n)
-    return bleu.corpus_score(captions, columns).score
-
-
 def recall_at(similarities: np.ndarray, owners: np.ndarray, k: int) -> tuple[float, float]:
     """Return the percentage of queries with a true match among their first `k` results.
 

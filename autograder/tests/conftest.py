@@ -1,0 +1,107 @@
+"""Submissions for the tests: model-written edits of the reference."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from autograder.course import Assignment
+from autograder.goldens import open_goldens
+from autograder.judge.grade import grade_upload
+from autograder.staff.audit import write_tree
+from autograder.staff.catalogue import Entry, edited_reference
+
+COURSE = Path(__file__).resolve().parents[2]
+
+
+class Lab:
+    course = COURSE
+    assignment = Assignment.load(COURSE)
+    task_files = open_goldens(assignment.public_goldens).layout.task_files
+    tokenizer, metrics = task_files["1.1"], task_files["3.1"]
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def files(self, bodies=None, light=False):
+        """The reference with other `bodies` for some tasks; if `light`, no file with TensorFlow."""
+        entries = [Entry("", task, body={task: body}) for task, body in (bodies or {}).items()]
+        files = edited_reference(self.assignment, self.task_files, *entries)
+        heavy = set(self.task_files.values()) - {self.tokenizer, self.metrics}
+        return {path: text for path, text in files.items() if not (light and path in heavy)}
+
+    def tree(self, files, name="upload"):
+        return write_tree(self.folder / name, files)
+
+    def zip(self, files, name="upload.zip"):
+        with zipfile.ZipFile(self.folder / name, "w", zipfile.ZIP_DEFLATED) as archive:
+            for path, content in files.items():
+                archive.writestr(path, content)
+        return self.folder / name
+
+    def grade(self, upload, *only_files):
+        return grade_upload(self.assignment, upload, only_files=only_files or None)
+
+    def grade_lightly(self, upload):
+        """The 35 points that need no TensorFlow."""
+        upload = self.tree(upload) if isinstance(upload, dict) else upload
+        return self.grade(upload, self.tokenizer, self.metrics)
+
+    def lost(self, grade):
+        """What was said of each task that lost points."""
+        return {
+            task.label: "\n".join(check.message for check in task.checks)
+            for task in grade.tasks
+            if task.score < task.points
+        }
+
+    def run(self, *command, cwd=COURSE, input=None, **variables):
+        environment = os.environ | {name: str(value) for name, value in variables.items()}
+        options = {"cwd": cwd, "env": environment, "input": input, "text": True}
+        return subprocess.run([*map(str, command)], capture_output=True, **options)
+
+    def captionlab(self, *arguments, **options):
+        return self.run(
+            sys.executable, "-m", "autograder", *arguments, PYTHONPATH=COURSE, **options
+        )
+
+    def pytest(self, *arguments, **options):
+        cache = f"cache_dir={self.folder / 'cache'}"
+        return self.run(sys.executable, "-m", "pytest", "-o", cache, *arguments, **options)
+
+    def copy_course(self):
+        course, ignore = self.folder / "course", shutil.ignore_patterns("__pycache__")
+        for name in ("docs", "fixtures", "requirements", "student", "tests", "reference"):
+            shutil.copytree(COURSE / name, course / name, ignore=_without_data(ignore))
+        for name in ("pytest.ini", "policy.toml", ".gitignore"):
+            shutil.copy(COURSE / name, course)
+        return course
+
+    def results(self, path):
+        return json.loads(path.read_bytes(), parse_constant=pytest.fail)
+
+
+def _without_data(ignore):
+    def ignored(folder, names):
+        return {*ignore(folder, names), *(("data", "checkpoints") if "src" in names else ())}
+
+    return ignored
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """A folder with both zips of the default assignment."""
+    out = tmp_path_factory.mktemp("release")
+    done = Lab(out).captionlab("release", "--out", out)
+    assert done.returncode == 0, done.stderr
+    return out
