@@ -115,12 +115,20 @@ def update(force: Force = False, assignment: Some = None) -> None:
 def audit(
     assignment: One = None,
     task: Annotated[str | None, typer.Option(help="Only the entries of this task or part.")] = None,
+    mutants: Annotated[
+        bool,
+        typer.Option("--mutants", help="Instead, list the automatic edits that lose no point."),
+    ] = False,
 ) -> None:
     """Grade every catalogued reading and mistake, and print which checks catch what."""
     launch.warm_up(tensorflow=True)
-    from autograder.staff.audit import run_audit
+    from autograder.staff.audit import run_audit, surviving_mutants
 
-    found = run_audit(Assignment.load(find_course(), assignment), task)
+    chosen = Assignment.load(find_course(), assignment)
+    if mutants:
+        print("\n".join(surviving_mutants(chosen, task)))
+        return
+    found = run_audit(chosen, task)
     print("\n".join(found.lines))
     _finish(found.problems, "The audit is clean.")
 

@@ -19,6 +19,7 @@ from autograder.errors import GraderFault
 from autograder.judge import launch
 from autograder.judge.text import printable
 from autograder.judge.watchdog import Watchdog
+from autograder.worker.tree import IMPORT_MARK
 
 WATCH_EVERY_SECONDS = 0.1
 STACK_DUMP = re.compile(r"^(Fatal Python error|Stack \(most recent call first\))", re.MULTILINE)
@@ -38,9 +39,10 @@ class Terms:
 class Stopped(Exception):
     """The worker crashed, or broke a limit, and is gone."""
 
-    def __init__(self, reason: str, frames: list[str], slow: bool) -> None:
+    def __init__(self, reason: str, frames: list[str], slow: bool, importing: str) -> None:
         self.raised = wire.Raised("", reason, frames)
         self.slow = slow
+        self.importing = importing  # the file whose import was under way, if any
 
 
 class WantsTensorFlow(Exception):
@@ -55,9 +57,11 @@ class Worker:
         self._ending = threading.Lock()
         self._complaint: str | None = None
         self._status = 0
+        self._importing = ""
         self._files = files = ExitStack()
         folders = [tempfile.TemporaryDirectory("", "captionlab-", None, True) for _ in range(2)]
         scratch, private = (Path(files.enter_context(folder)).resolve() for folder in folders)
+        self._scratch = scratch
         with (private / "output").open("ab") as output:
             self._process = launch.launch(tensorflow, scratch, output)
         self._output = files.enter_context((private / "output").open("rb"))
@@ -150,6 +154,9 @@ class Worker:
                 with suppress(OSError):
                     os.kill(self._process.pid, signal.SIGUSR1)
                     time.sleep(0.05)
+            with suppress(OSError):
+                marks = (mark.name for mark in self._scratch.glob(f"{IMPORT_MARK}*"))
+                self._importing = max(marks, default="").rpartition(" ")[2]
             self.ended.set()
             self._status = self._process.end()
 
@@ -171,7 +178,8 @@ class Worker:
         frames = [f"{path}, line {line}" for path, line in places[:1]]
         self.close()
         reason = self._complaint or _death(self._status)
-        return Stopped(reason, frames, slow="timed out" in reason)
+        importing = self._importing.replace(".", "/") + ".py"
+        return Stopped(reason, frames, "timed out" in reason, importing)
 
 
 def _death(status: int) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 from autograder.checks import Case, Probe
 from autograder.course import Assignment
 from autograder.errors import GraderFault
-from autograder.judge.remote import Terms, WantsTensorFlow, Worker
+from autograder.judge.diagnose import describe_error
+from autograder.judge.remote import Stopped, Terms, WantsTensorFlow, Worker
 from autograder.submission import Layout, Submission
 from autograder.wire import Raised
 
@@ -23,7 +24,10 @@ class Workers:
         self._needs_tensorflow = set(layout.needs_tensorflow)
         self._running: dict[bool, Worker] = {}
         probes = {path.name: path.read_bytes() for path in assignment.probes.glob("*.py")}
+        self._task_files = set(layout.task_files.values())
+        self._fatal: dict[str, str] = {}
         self._tree = {
+            "fatal": self._fatal,
             "sources": _as_text(submission.sources),
             "probes": _as_text(probes),
             "known": sorted({*layout.task_files.values(), *layout.provided}),
@@ -56,6 +60,13 @@ class Workers:
                 if tensorflow:
                     return [Raised("", "It removed TensorFlow from the grader.")] * len(cases)
                 worker.close()
+                continue
+            except Stopped as stopped:
+                # A file that hangs or crashes on import must not cost the files that import it.
+                if stopped.importing not in self._task_files - self._fatal.keys():
+                    raise
+                cause = describe_error(stopped.raised)
+                self._fatal[stopped.importing] = f"{stopped.importing} cannot be imported. {cause}"
                 continue
             finally:
                 self.printed, worker.printed = (self.printed + worker.printed)[:10_000], ""

@@ -15,6 +15,7 @@ from autograder.judge.judge import ONLY_PUBLIC
 from autograder.report import fraction
 from autograder.results import CheckResult, Grade, in_order
 from autograder.staff.catalogue import Entry, StaleEntry, edited_reference, load_catalogue
+from autograder.staff.mutate import mutants_of
 from autograder.staff.pool import on_all_cores
 
 HINTED_SHARE = 0.9
@@ -96,6 +97,17 @@ def run_audit(assignment: Assignment, only_task: str | None = None) -> Audit:
         f"own), {len(reference.checks)} checks, {len(audit.problems)} problems."
     )
     return audit
+
+
+def surviving_mutants(assignment: Assignment, only_task: str | None = None) -> list[str]:
+    """Each should be a change that alters no result, or an accepted reading."""
+    task_files = open_goldens(assignment.public_goldens).layout.task_files
+    files = edited_reference(assignment, task_files)
+    mutants = [m for path in sorted({*task_files.values()}) for m in mutants_of(files[path])]
+    jobs = [(mutant,) for mutant in mutants if mutant.task.startswith(only_task or "")]
+    graded = on_all_cores(partial(_grade, assignment, set()), jobs, "Mutating")
+    survivors = sorted(f"{job[0].task}  {job[0].name}" for job, grade in graded if not _lost(grade))
+    return [*survivors, f"{len(survivors)} of {len(jobs)} mutants lose no point."]
 
 
 def _name(entry: Entry) -> str:

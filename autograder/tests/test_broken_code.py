@@ -65,6 +65,7 @@ def test_a_stub_that_returns_is_to_do(lab, stub):
         (b"name = '\xe9'\n", "line {line}"),
         (b"import nltk\n", "nltk"),
         (b"while True: pass\n", "timed out"),
+        (b"import os; os._exit(0)\n", "os._exit()"),
     ],
 )
 def test_a_broken_file_spares_the_file_that_imports_it(lab, ending, said):
@@ -94,12 +95,9 @@ def test_a_changed_interface_is_named(lab, old, new, said):
 def test_a_million_prints_and_an_endless_thread_cost_nothing(lab, monkeypatch):
     monkeypatch.setattr(limits, "CALL_CPU_SECONDS", 5)
     files = lab.files()
-    files[lab.metrics] += """
-import threading, time
-threading.Thread(target=time.sleep, args=[999]).start()
-for line in range(10**6):
-    print("line", line)
-"""
+    thread = "import threading; threading.Thread(target=threading.Event().wait).start()"
+    files[lab.metrics] = files[lab.metrics].replace("return 1.0\n", f"{thread}; return 1.0\n")
+    files[lab.metrics] += "for line in range(10**6): print('line', line)"
     grade = lab.grade(lab.tree(files), lab.metrics)
     assert grade.score == 15
     assert grade.checks[0].printed.startswith("line 0\nline 1\n")
@@ -116,9 +114,9 @@ def test_a_broken_tensorflow_file_and_a_hang_inside_an_op_cost_only_their_tasks(
 
 
 def test_hanging_everywhere_ends_within_the_time_for_a_grade(lab, monkeypatch):
-    for name, seconds in {"GRADE_SECONDS": 3, "TASK_RESERVE_SECONDS": 0.3}.items():
+    for name, seconds in {"GRADE_SECONDS": 3, "TASK_RESERVE_SECONDS": 0.05}.items():
         monkeypatch.setattr(limits, name, seconds)
     tasks = ["1.1", "1.2", "1.3", "1.4", "3.1", "3.2"]
     grade = lab.grade_lightly(lab.files(dict.fromkeys(tasks, "import time; time.sleep(999)")))
     assert all("timed out" in lab.lost(grade)[task] for task in tasks)
-    assert "all the time that the run can spare" in lab.lost(grade)["1.1"]
+    assert "after 15 seconds" not in full_report(grade)

@@ -76,7 +76,7 @@ def test_a_second_run_resumes_and_changed_checks_regrade(lab):
     (uploads[0] / lab.metrics).unlink()
     assert grade().startswith("ann moved from 35 to 20.\nGraded 2, and kept 1")
     (course / "policy.toml").write_text('[tasks."3.3"]\npoints = 5')
-    assert grade().startswith("ann-2 moved from 35 to 36.\nbo moved from 35 to 36.\nGraded 3")
+    assert grade().startswith("ann (ann-2) moved from 35 to 36.\nbo moved from 35 to 36.\nGraded 3")
 
 
 def test_the_report_in_a_browser(lab, export):

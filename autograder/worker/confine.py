@@ -133,7 +133,7 @@ def _python_folders() -> list[Path]:
         site.getusersitepackages(),
     ]
     folders += [path for path in sys.path if path.endswith(("-packages", "lib-dynload"))]
-    return [Path(folder) for folder in folders if Path(folder).is_dir()]
+    return [Path(folder) for folder in folders if os.access(folder, os.X_OK)]
 
 
 def _landlock_rules(

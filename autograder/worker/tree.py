@@ -7,7 +7,8 @@ import importlib
 import importlib.util
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -16,6 +17,7 @@ from typing import Any, NoReturn
 from autograder.wire import Raised, WireError
 
 MAX_FRAMES = 6
+IMPORT_MARK = "importing "
 
 
 class Unfit(Exception):
@@ -48,11 +50,15 @@ class Tree:
         probes: dict[str, str],
         known: list[str],
         packages: list[str],
+        fatal: dict[str, str],
     ) -> None:
         self.root = scratch / "tree"
         self.file = ""
         self.stand_in = False  # whether the student's other tasks are known to be wrong
         self._paths = list(sources)
+        self._fatal = fatal  # files whose import has ended an earlier worker, and how
+        self._importing = 0
+        self._described: tuple[BaseException, Raised] | None = None
         self._stand_ins: dict[str, Any] = {}
         self._loaded: dict[tuple[str, frozenset[str]], ModuleType | BaseException] = {}
         _write(self.root, sources)
@@ -84,6 +90,8 @@ class Tree:
         return found
 
     def _load(self, path: str) -> ModuleType:
+        if path in self._fatal:
+            raise Unfit(self._fatal[path])
         key = (path, frozenset(self._stand_ins))
         if key not in self._loaded:
             name = _module_name(path)
@@ -93,7 +101,8 @@ class Tree:
             self._loaded[key] = sys.modules[name] = module
             vars(module)["__builtins__"] = vars(builtins) | {"__build_class__": self._build_class}
             try:
-                spec.loader.exec_module(module)
+                with self._marked_as_importing(name):
+                    spec.loader.exec_module(module)
                 vars(module).update(self._stand_ins)
             except BaseException as error:
                 self._loaded[key] = error
@@ -103,6 +112,17 @@ class Tree:
         if isinstance(loaded, BaseException):
             raise loaded
         return loaded
+
+    @contextmanager
+    def _marked_as_importing(self, name: str) -> Iterator[None]:
+        """If this process dies now, the mark tells the judge which file to blame."""
+        self._importing += 1
+        mark = self.root.with_name(f"{IMPORT_MARK}{self._importing:04} {name}")
+        mark.open("w").close()
+        try:
+            yield
+        finally:
+            mark.unlink(missing_ok=True)
 
     def _build_class(self, body: Any, name: str, *bases: Any, **options: Any) -> Any:
         """A class is swapped as it is defined, before an alias or a default can hold on to it."""
@@ -132,6 +152,12 @@ class Tree:
 
     def describe(self, error: BaseException) -> Raised:
         """An exception as plain data, with the student's frames and none of ours."""
+        # A broken file raises one exception for every case, whose traceback grows each time.
+        if not self._described or self._described[0] is not error:
+            self._described = error, self._describe(error)
+        return self._described[1]
+
+    def _describe(self, error: BaseException) -> Raised:
         stack = traceback.extract_tb(error.__traceback__)
         places = [(frame.filename, frame.lineno, frame.line) for frame in stack]
         try:

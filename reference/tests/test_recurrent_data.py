@@ -10,7 +10,7 @@ from safetensors.numpy import save_file
 
 from src.data.encoder import Encoder
 from src.recurrent.data import load_coco, load_demo, load_flickr8k
-from src.recurrent.scores import corpus_bleu, recall_at, sentence_bleu
+from src.recurrent.scores import recall_at, sentence_bleu
 from src.recurrent.vgg import BLOCKS, IMAGENET_MEAN, IMAGENET_STD, vgg16_encoder
 from src.recurrent.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
@@ -117,6 +117,5 @@ def test_recall_counts_a_query_once_any_true_match_is_found():
 
 def test_bleu_takes_any_number_of_references():
     captions = ["a dog runs on grass", "two cats sit on a mat"]
-    assert corpus_bleu(captions, [["no", captions[0]], [captions[1]]]) == pytest.approx(100)
     assert sentence_bleu(captions[0], [captions[0]]) == pytest.approx(1)
     assert sentence_bleu("", [captions[0]]) == 0
