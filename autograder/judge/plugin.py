@@ -158,7 +158,7 @@ class Grading(CheckFixtures):
                 "value": shorten(value, 100) if isinstance(value, str) else float(value),
                 "order": setting(item, "__leaderboard_sort_order__"),
             }
-        check.printed = shorten(judge.workers.printed, limits.PRINTED_CHARACTERS, 30).rstrip()
+        check.printed = shorten(judge.workers.printed, limits.PRINTED_CHARACTERS, 15).rstrip()
         if check.status == "failed" and (cover := setting(item, "__hide_errors__")):
             check.message, check.printed = cover, ""
         if check.printed:

@@ -135,7 +135,9 @@ def _choose(binders: list[_Statement]) -> list[_Statement]:
 
 def _stubs(tree: ast.stmt) -> int:
     raises = (node for node in ast.walk(tree) if isinstance(node, ast.Raise))
-    return sum("NotImplementedError" in ast.unparse(node) for node in raises)
+    last = ast.unparse(tree.body[-1]) if isinstance(tree, ast.FunctionDef) else ""
+    emptied = last in ("pass", "...")
+    return emptied + sum("NotImplementedError" in ast.unparse(node) for node in raises)
 
 
 def _amends(tree: ast.stmt) -> bool:

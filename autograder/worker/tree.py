@@ -89,6 +89,14 @@ class Tree:
             found = getattr(found, part)
         return found
 
+    def original(self, path: str, name: str) -> Any:
+        """The student's own `name`, for what a stand-in lacks, such as an added method."""
+        stand_ins, self._stand_ins = self._stand_ins, {}
+        try:
+            return getattr(self._load(path), name)
+        finally:
+            self._stand_ins = stand_ins
+
     def _load(self, path: str) -> ModuleType:
         if path in self._fatal:
             raise Unfit(self._fatal[path])
@@ -144,7 +152,8 @@ class Tree:
         path = Path(filename or "")
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
 
-    def _called_by_student(self) -> bool:
+    def called_by_student(self) -> bool:
+        """Whether the function that asks was itself called from the submission."""
         frame: Any = sys._getframe(2)
         while frame and "importlib" in frame.f_code.co_filename:
             frame = frame.f_back
@@ -230,7 +239,7 @@ class _Gate:
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> None:
         if name in ("tensorflow", "keras"):
             raise NeedsTensorFlow
-        if path is None and name not in self.allowed and self.tree._called_by_student():
+        if path is None and name not in self.allowed and self.tree.called_by_student():
             raise ModuleNotFoundError(f"No module named {name!r} is installed in the grader")
 
 
@@ -244,7 +253,7 @@ class _MovedHelpers:
         self, name: str, path: Sequence[str] | None, target: Any = None
     ) -> ModuleSpec | None:
         inside = name.startswith("src.")
-        if ("." in name and not inside) or not self.tree._called_by_student():
+        if ("." in name and not inside) or not self.tree.called_by_student():
             return None
         matches = [path for path in self.tree._paths if Path(path).stem == name.split(".")[-1]]
         if len(matches) == 1:

@@ -1,5 +1,7 @@
 """Probes of the layers and the model. A case has `sizes`, two `inputs` and `fixture` weights."""
 
+from collections import Counter
+
 import numpy as np
 import tensorflow as tf
 
@@ -50,6 +52,7 @@ def specimen(tree, layer, sizes, inputs, replacing=STAND_INS):
     forbid_finished_versions()
     build_eagerly()
     stand_ins.take_over_dropout_and_norms()
+    stand_ins.tree = tree
     layer_class = tree.get(layer, **replacing)
     key = (layer_class, *sizes.values())
     if key not in specimens:
@@ -71,13 +74,24 @@ def parts(tree, layer, sizes, inputs, fixture):
     next(made.loaded(fixture))  # refuses weights of the wrong shapes
     epsilons = [norm.chosen_epsilon for norm in made.parts.norms]
     found = {
-        "the parts it uses": sorted(part.described for part in made.parts.stand_ins),
+        "the parts it uses": sorted(
+            f"{count} with {described}"
+            for described, count in Counter(p.described for p in made.parts.stand_ins).items()
+        ),
         "the number of norms": len(epsilons),
         "epsilons outside 1e-6 to 1e-3": [e for e in epsilons if not 0.999e-6 < e < 1.001e-3],
     }
     if "dense" in fixture:
         found["the sizes of its biases"] = sorted(shape_of(bias) for bias in made.parts.biases)
     return found
+
+
+def dropout_rates(tree, layer, sizes):
+    made = tree.get(layer, **STAND_INS)(*sizes.values())
+    rates = [
+        part.rate for part in made._flatten_layers() if isinstance(part, tf.keras.layers.Dropout)
+    ]
+    return {"the highest rate of its dropout": float(max(rates, default=0))}
 
 
 def values(tree, layer, sizes, inputs, fixture, **options):
@@ -167,6 +181,8 @@ def input_gradients(tree, layer, sizes, inputs, fixture):
 
     def gradients():
         by_input = backward(made, inputs)[1]
-        return np.concatenate([[0.0] if g is None else np.ravel(g) for g in by_input])
+        floats = [side for side in inputs if side.dtype.kind == "f"]
+        found = [0 * x if g is None else g for x, g in zip(floats, by_input, strict=True)]
+        return {"the gradient by its inputs": np.concatenate([np.ravel(g) for g in found])}
 
     return OneOf([gradients() for _ in made.loaded(fixture)])

@@ -46,6 +46,30 @@ def training(tree, function, **arguments):
     }
 
 
+def slopes(tree, function, **arguments):
+    """Whether the gradient is the function's true slope, whichever reading the function follows."""
+    name, point = next((name, a) for name, a in arguments.items() if a.dtype.kind == "f")
+
+    def total(value):
+        reseed()
+        tensors = {key: tf.constant(array) for key, array in arguments.items()} | {name: value}
+        result = tf.convert_to_tensor(written(tree.get(function)(*tensors.values())))
+        return tf.reduce_sum(
+            tf.cast(result, tf.float32) * (1.5 + pattern(*result.shape, 1)[..., 0])
+        )
+
+    with tf.GradientTape() as tape:
+        tape.watch(variable := tf.constant(point))
+        value = total(variable)
+    gradient = np.asarray(tape.gradient(value, variable, unconnected_gradients="zero"))
+    agree = []
+    for salt in (1, 2, 3):
+        step = 0.01 * pattern(*point.shape, salt=salt)
+        slope = float(total(variable + step) - total(variable - step)) / 2
+        agree.append(abs(slope - (gradient * step).sum()) <= 0.05 * np.abs(gradient * step).sum())
+    return {f"whether the gradient by `{name}` is the result's true slope": all(agree)}
+
+
 def decoder(logits_after):
     """A `step` function. Its state is the tokens that it has been fed."""
     steps = iter(range(MOST_STEPS))
@@ -77,9 +101,14 @@ def draws(tree, max_length):
     logits = np.zeros(VOCAB_SIZE)
     logits[LIKELY], logits[UNLIKELY] = 38, 36
     reseed()
-    caption = written(tree.get("sample_caption")(decoder(lambda _: logits), (), max_length))
-    drawn = [int(np.asarray(token).item()) for token in caption]
+
+    def draw():
+        caption = written(tree.get("sample_caption")(decoder(lambda _: logits), (), max_length))
+        return [int(np.asarray(token).item()) for token in caption]
+
+    drawn = draw()
     return {
+        "whether a second caption is another one": draw() != drawn,
         "whether it draws tokens whose probability is next to zero": bool(
             set(drawn) - {*LIKELY, *UNLIKELY, START, END} or len(drawn) < max_length / 2
         ),
@@ -103,7 +132,7 @@ def best_bleu(tree, captions, references):
 
 def picture(tree, height, width, corners):
     """`corners` fill three cells each way, so their middles are alike under any enlargement."""
-    image = 0.75 + 0.25 * pattern(height, width, 3)
+    image = 0.5 + 0.15 * pattern(height, width, 3)
     grid = np.full((7, 7), np.mean(corners), np.float32)
     grid[:3, :3], grid[:3, 4:], grid[4:, :3], grid[4:, 4:] = corners
     weights = grid.ravel() / grid.sum()

@@ -27,7 +27,11 @@ class Attention(StandIn):
     def __init__(self, attention_size, *more, **extras):
         super().__init__({"attention_size": attention_size}, **extras)
 
+    def compute_output_shape(self, queries_shape, regions_shape):
+        return (*queries_shape[:-1], regions_shape[2]), (*queries_shape[:-1], regions_shape[1])
+
     def call(self, queries, regions, **extras):
+        self.build()
         waves = tf.sin(3 * mix(queries, regions.shape[1], 1)) * self.gain
         summary = tf.reduce_sum(regions * pattern(*regions.shape[1:]), axis=1)
         summary = summary[:, None] if len(queries.shape) == 3 else summary
@@ -80,19 +84,35 @@ def values(tree, layer, of, sizes, inputs, fixture):
     return OneOf([{f"the {name}": np.asarray(results[name]) for name in of} for results in runs])
 
 
-def training(tree, layer, sizes, inputs, fixture):
-    """What would stop the trainer: a gradient that is cut off, or a call that cannot be traced."""
+def gradients(tree, layer, sizes, inputs, fixture):
+    """Shows a gradient that is cut in one place only. Dropout is optional, so it is off."""
     made = specimen(tree, layer, sizes, inputs)
-    next(load(made, layer, fixture))
+
+    def measure():
+        _, by_input = backward(made, layer, inputs, training=False)
+        found = [np.ravel(0.0 if g is None else g) for g in by_input]
+        return {"the gradient by its inputs": np.concatenate(found)}
+
+    return OneOf([measure() for _ in load(made, layer, fixture)])
+
+
+def backward(made, layer, inputs, training):
     tensors = tf.nest.map_structure(tf.constant, inputs)
     watched = [tensor for tensor in tf.nest.flatten(tensors) if tensor.dtype.is_floating]
     with tf.GradientTape() as tape:
         tape.watch(watched)
-        results = list(run(made, layer, tensors, training=True).values())
+        results = list(run(made, layer, tensors, training=training).values())
         learnt_from = results if layer == "InitialState" else results[:1]
         loss = sum(tf.reduce_sum(result * pattern(*result.shape)) for result in learnt_from)
-    trainable = unique(made.trainable_weights)
-    by_weight, by_input = tape.gradient(loss, [trainable, watched])
+    return tape.gradient(loss, [unique(made.trainable_weights), watched])
+
+
+def training(tree, layer, sizes, inputs, fixture):
+    """What would stop the trainer: a gradient that is cut off, or a call that cannot be traced."""
+    made = specimen(tree, layer, sizes, inputs)
+    next(load(made, layer, fixture))
+    by_weight, by_input = backward(made, layer, inputs, training=True)
+    trainable, tensors = unique(made.trainable_weights), tf.nest.map_structure(tf.constant, inputs)
     trace(lambda *arguments: run(made, layer, list(arguments), training=True), tensors)
     learning = {id(w) for w, g in zip(trainable, by_weight, strict=True) if g is not None}
     stuck = [weight for weight in unique(made.weights) if id(weight) not in learning]

@@ -7,9 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 from autograder.worker.tree import Unfit
+from probes.tokenizer import with_vocabulary
 
 WORDS = ["<PAD>", "<START>", "<END>", "<UNK>", "a", "the", "dog", "cat", "runs", "sits", "fast"]
-START, END = 1, 2
+START, END, UNK = 1, 2, 3
 REGIONS, FEATURE_SIZE, EMBED_SIZE = 3, 8, 6
 
 
@@ -28,10 +29,18 @@ def image(number, size):
 class Tokenizer:
     PAD_TOKEN, START_TOKEN, END_TOKEN, UNK_TOKEN = WORDS[:4]
 
-    def __init__(self):
+    def __init__(self, tree):
+        self.tree = tree
         self.idx2word = dict(enumerate(WORDS))
         self.word2idx = dict(map(reversed, self.idx2word.items()))
         self.vocab_size = len(WORDS)
+
+    def __getattr__(self, name):
+        """Anything else is asked of the student's own tokenizer, with the same words."""
+        if name.startswith("__"):
+            raise AttributeError(name)
+        real = self.tree.original("src/preprocessing/preprocess.py", "CaptionTokenizer")()
+        return getattr(with_vocabulary(real, WORDS[4:], fit=True), name)
 
     def encode(self, caption, add_special_tokens=True):
         marked = f"<START> {caption} <END>" if add_special_tokens else caption
@@ -51,9 +60,18 @@ class Model:
 
     vocab_size, embed_size, image_feature_dim, max_length = len(WORDS), EMBED_SIZE, FEATURE_SIZE, 40
 
-    def __init__(self, script=None, eagerness_to_end=0.0, has_dropout=False):
+    def __init__(self, tree, script=None, eagerness_to_end=0.0, has_dropout=False):
         self.script, self.eagerness_to_end, self.has_dropout = script, eagerness_to_end, has_dropout
-        self.steps_after_end = 0
+        self.tree, self.steps_after_end = tree, 0
+
+    def __getattr__(self, name):
+        """A method that the student has added to the model runs on this one."""
+        if name.startswith("_") and not self.tree.called_by_student():
+            raise AttributeError(name)
+        added = vars(self.tree.original("src/models/model.py", "ImageCaptioningModel"))
+        if name not in added:
+            raise AttributeError(f"The model has no `{name}`.")
+        return added[name].__get__(self) if hasattr(added[name], "__get__") else added[name]
 
     def __call__(self, inputs, training=False):
         features, tokens = inputs
@@ -99,13 +117,15 @@ class Model:
         if self.script is None or END in prefix or prefix[0] != START:
             logits = 4 * noise(number, prefix)
             logits[END] += self.eagerness_to_end
+            logits[UNK] = -32
         else:
             odds = 1e-4 * (1 + noise(prefix))
+            odds[UNK] = 1e-15
             so_far = " ".join(WORDS[token] for token in prefix[1:])
             for word, probability in self.script.get(so_far, {"<END>": 1.0}).items():
                 odds[WORDS.index(word)] = probability
             logits = np.log(odds) + 1 + noise(prefix)[0]
-        logits[[0, 1, 3]] = [-30, -31, -32]
+        logits[[0, 1]] = [-30, -31]
         return logits
 
     def ranking(self, sequences, image_features, k, *more, **extras):

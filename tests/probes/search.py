@@ -12,8 +12,12 @@ MODEL_OPTIONS = ("script", "eagerness_to_end", "has_dropout")
 
 
 def make(tree, options):
-    model = scripted.Model(**{key: options.pop(key) for key in MODEL_OPTIONS if key in options})
-    searcher = tree.get("BeamSearchDecoder", **STAND_INS)(model, scripted.Tokenizer(), **options)
+    model = scripted.Model(
+        tree, **{key: options.pop(key) for key in MODEL_OPTIONS if key in options}
+    )
+    searcher = tree.get("BeamSearchDecoder", **STAND_INS)(
+        model, scripted.Tokenizer(tree), **options
+    )
     if tree.stand_in:
         searcher._get_next_tokens = model.ranking
     return model, searcher

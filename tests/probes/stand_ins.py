@@ -10,6 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 called = []  # stand-ins and norms, in the order of their first calls
+tree = None  # the submission, once a probe has run
+made_with, real_layers = {}, {}  # by a stand-in's id: as attributes, Keras would track them
 
 
 @cache
@@ -34,36 +36,74 @@ def summarise(regions, size, salt):
 
 
 class StandIn(keras.layers.Layer):
-    """Has one weight, which shows whether it is tracked and gets a gradient."""
+    """Has one weight, which shows whether it is tracked and gets a gradient.
 
-    def __init__(self, arguments, name=None, **extras):
+    What a student has added to the layer that it stands for is looked up on the real one.
+    """
+
+    stands_for = ""
+
+    def __init__(self, arguments, *more, name=None, **extras):
         super().__init__(name=name)
         self.described = repr(arguments)
+        made_with[id(self)] = [*arguments.values(), *more], extras
         for key, value in arguments.items():
             setattr(self, key, value)
 
-    def build(self, input_shape):
-        self.gain = self.add_weight(name="gain", shape=(), initializer="ones")
+    def build(self, input_shape=None, *more, **extras):
+        if "gain" not in vars(self):
+            self.gain = self.add_weight(name="gain", shape=(), initializer="ones")
+
+    def compute_output_shape(self, input_shape, *more, **extras):
+        return (*input_shape[:-1], vars(self).get("head_size") or self.embed_size)
+
+    def answer(self, output, *inputs, training=None, mask=None, **extras):
+        """`output`, followed by whatever else the student's own parameters ask for."""
+        note_call(self)
+        StandIn.build(self)  # `call` may have been called directly
+        whole = self.real()(*inputs, **extras) if extras or inputs[2:] else None
+        several = isinstance(whole, tuple | list)
+        return (self.gain * output, *whole[1:]) if several else self.gain * output
+
+    def real(self):
+        if id(self) not in real_layers:
+            arguments, extras = made_with[id(self)]
+            real_layers[id(self)] = (
+                self,
+                tree.original(tree.file, self.stands_for)(*arguments, **extras),
+            )
+        return real_layers[id(self)][1]
+
+    def __getattr__(self, name):
+        if not (self.stands_for and tree.called_by_student()):
+            raise AttributeError(name)
+        return getattr(self.real(), name)
 
 
 class Head(StandIn):
-    def __init__(self, embed_size, head_size, *more, **extras):
-        super().__init__({"embed_size": embed_size, "head_size": head_size}, **extras)
+    stands_for = "CrossAttentionHead"
 
-    def call(self, decoder_input, encoder_output, **extras):
+    def __init__(self, embed_size, head_size, *more, **extras):
+        super().__init__({"embed_size": embed_size, "head_size": head_size}, *more, **extras)
+
+    def call(self, decoder_input, encoder_output, *more, **extras):
         note_call(self)
         salt = [id(layer) for layer in called if isinstance(layer, Head)].index(id(self))
         seen = summarise(encoder_output, self.head_size, 2 * salt + 1)
-        return self.gain * (mix(decoder_input, self.head_size, 2 * salt) + seen)
+        output = mix(decoder_input, self.head_size, 2 * salt) + seen
+        return self.answer(output, decoder_input, encoder_output, *more, **extras)
 
 
 class CrossAttention(StandIn):
-    def __init__(self, embed_size, num_heads, *more, **extras):
-        super().__init__({"embed_size": embed_size, "num_heads": num_heads}, **extras)
+    stands_for = "MultiHeadCrossAttention"
 
-    def call(self, decoder_input, encoder_output, **extras):
+    def __init__(self, embed_size, num_heads, *more, **extras):
+        super().__init__({"embed_size": embed_size, "num_heads": num_heads}, *more, **extras)
+
+    def call(self, decoder_input, encoder_output, *more, **extras):
         size = self.embed_size
-        return self.gain * (mix(decoder_input, size, 1) + 2 * summarise(encoder_output, size, 2))
+        output = mix(decoder_input, size, 1) + 2 * summarise(encoder_output, size, 2)
+        return self.answer(output, decoder_input, encoder_output, *more, **extras)
 
 
 class SelfAttention(StandIn):
@@ -71,7 +111,7 @@ class SelfAttention(StandIn):
         super().__init__({"embed_size": embed_size, "num_heads": num_heads}, **extras)
 
     def call(self, x):
-        return self.gain * tf.sin(tf.cumsum(mix(x, self.embed_size, 3), axis=1))
+        return self.answer(tf.sin(tf.cumsum(mix(x, self.embed_size, 3), axis=1)))
 
 
 class Decoder(StandIn):
@@ -91,7 +131,10 @@ class Decoder(StandIn):
     def call(self, caption_tokens, encoder_output, training=False, **extras):
         words = tf.gather(pattern(self.vocab_size, self.vocab_size), caption_tokens)
         logits = tf.cumsum(words, axis=1) + 3 * summarise(encoder_output, self.vocab_size, 4)
-        return self.gain * (scramble(logits, 0.4) if training else logits)
+        return self.answer(scramble(logits, 0.4) if training else logits)
+
+    def compute_output_shape(self, input_shape, *more, **extras):
+        return (*input_shape, self.vocab_size)
 
 
 STAND_INS = {

@@ -1,18 +1,29 @@
-"""Probes of the tokenizer. Only `fit` fits: the others are handed a finished vocabulary."""
+"""Probes of the tokenizer. All but `fit` are handed a finished vocabulary."""
+
+import io
+from contextlib import redirect_stdout, suppress
 
 from autograder.worker.tree import Unwritten, written
 from probes.functions import arguments_after
 from probes.libraries import forbid_finished_versions
 
 
+def with_vocabulary(tokenizer, words, fit):
+    """`fit` gives the student's own attributes their values, in case the other methods use them."""
+    if fit:
+        with suppress(Exception), redirect_stdout(io.StringIO()):
+            text = [word for rank, word in enumerate(words) for _ in range(5 + len(words) - rank)]
+            tokenizer.fit({"1.jpg": [" ".join(text)]})
+    tokenizer.idx2word = dict(enumerate(["<PAD>", "<START>", "<END>", "<UNK>", *words]))
+    tokenizer.word2idx = dict(map(reversed, tokenizer.idx2word.items()))
+    tokenizer.vocab_size = len(tokenizer.idx2word)
+    return tokenizer
+
+
 def make(tree, vocabulary=(), **limits):
     forbid_finished_versions()
     tokenizer = tree.get("CaptionTokenizer")(**limits)
-    if vocabulary:
-        tokenizer.idx2word = dict(enumerate(["<PAD>", "<START>", "<END>", "<UNK>", *vocabulary]))
-        tokenizer.word2idx = dict(map(reversed, tokenizer.idx2word.items()))
-        tokenizer.vocab_size = len(tokenizer.idx2word)
-    return tokenizer
+    return with_vocabulary(tokenizer, vocabulary, not tree.stand_in) if vocabulary else tokenizer
 
 
 def tables(tokenizer):

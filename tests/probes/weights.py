@@ -31,7 +31,9 @@ class Anatomy:
     def __init__(self, layer, called):
         self.norms = [part for part in called if isinstance(part, keras.layers.LayerNormalization)]
         self.heads = [part for part in called if isinstance(part, Head)]
-        self.stand_ins = [p for p in layer._flatten_layers() if isinstance(p, StandIn) and p.built]
+        self.stand_ins = [
+            p for p in layer._flatten_layers() if isinstance(p, StandIn) and p.weights
+        ]
         placed = {id(w) for part in self.norms + self.stand_ins for w in part.weights}
         others = [weight for weight in unique(layer.weights) if id(weight) not in placed]
         self.kernels = [weight for weight in others if len(shape_of(weight)) > 1]
@@ -89,13 +91,18 @@ def load_multi_head(parts, fixture):
     mixer = fixture["mixer"]
     if not parts.heads:
         raise Unfit("It calls no CrossAttentionHead. Task 2.7 builds this layer from those.")
-    if [shape_of(kernel) for kernel in parts.kernels] != [mixer.shape]:
+    # It may be stored with an axis for the heads, or as one piece for each head.
+    size, count = len(mixer), len(parts.heads)
+    piece, shapes = (size // count, size), [shape_of(kernel) for kernel in parts.kernels]
+    if shapes not in ([mixer.shape], [(count, *piece)], [(size, count, piece[0])], [piece] * count):
         heads = f"the heads, of which the first was made with {parts.heads[0].described}"
         raise parts.unfit(f"one linear map of shape {mixer.shape} besides {heads}")
     zero_biases(parts)
     backwards = np.vstack(np.array_split(mixer, len(parts.heads))[::-1])
-    for kernel in (mixer, backwards) if parts.dense_only else (mixer, backwards, mixer.T):
-        assign(parts.kernels[0], kernel)
+    plain = parts.dense_only and len(shapes[0]) == 2
+    for whole in (mixer, backwards) if plain else (mixer, backwards, mixer.T):
+        for kernel, rows in zip(parts.kernels, np.split(whole, len(shapes)), strict=True):
+            assign(kernel, rows)
         yield
 
 

@@ -143,6 +143,8 @@ class TestDecoder:
         student.matches(layer("training", "InitialState"), example(states))
         student.matches(layer("training", "LSTMDecoder"), example(decoders))
         student.matches(function("training", "caption_loss"), example(losses(3, 2)))
+        student.matches(layer("gradients", "InitialState"), drawn=first(states))
+        student.matches(layer("gradients", "LSTMDecoder"), example(decoders))
 
 
 @tags("task-1.4")
@@ -187,12 +189,14 @@ class TestBleu:
     @weight(5)
     def test_mean(self, student):
         """It is the mean over the images, each caption against its own reference."""
-        student.matches(self.bleu, drawn=captioned(1, 1, 1))
+        alike = {"captions": ["a dog", "a dog", ""], "references": [["a dog"], ["a cat"], ["a"]]}
+        student.matches(self.bleu, alike, drawn=captioned(1, 1, 1))
 
     @weight(5)
     def test_best(self, student):
         """An image's score is that of its best reference, taken alone."""
-        student.matches(self.bleu, drawn=captioned(5))
+        last_is_best = {"captions": ["a dog"], "references": [["a cat"] * 6 + ["a dog"]]}
+        student.matches(self.bleu, last_is_best, drawn=captioned(5))
         student.matches(self.bleu, drawn=captioned(5, 2, 6, 5))
 
 
@@ -237,6 +241,8 @@ class TestAttention:
         """Both layers pass gradients on, and run under tf.function."""
         student.matches(layer("training", "AdditiveAttention"), example(attentions))
         student.matches(layer("training", "AttentionDecoder"), example(attention_decoders))
+        student.matches(layer("gradients", "AdditiveAttention"), drawn=first(attentions))
+        student.matches(layer("gradients", "AttentionDecoder"), example(attention_decoders))
 
 
 @tags("task-1.7")

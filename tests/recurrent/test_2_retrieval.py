@@ -111,6 +111,7 @@ class TestImageEmbedding:
     def test_trains(self, student):
         """Every weight gets a gradient, and it runs under tf.function."""
         student.matches(layer("training", "ImageEmbedding"), example(embeddings))
+        student.matches(layer("gradients", "ImageEmbedding"), example(embeddings))
 
 
 @tags("task-2.3")
@@ -143,6 +144,7 @@ class TestAutoencoder:
     def test_trains(self, student):
         """Both pass gradients on, and run under tf.function."""
         student.matches(layer("training", "SentenceDecoder"), example(decoders))
+        student.matches(layer("gradients", "SentenceDecoder"), example(decoders))
         student.matches(function("training", "reconstruction_loss"), example(losses(3, 2)))
 
 
@@ -193,6 +195,7 @@ class TestSimilarity:
     def test_trains(self, student):
         """Gradients reach both arguments, and it runs under tf.function."""
         student.matches(function("training", "cosine_similarity"), example(vectors(unit=False)))
+        student.matches(function("slopes", "cosine_similarity"), example(vectors(unit=False)))
 
 
 @tags("task-2.6")
@@ -215,6 +218,7 @@ class TestRankingLoss:
     def test_margin(self, student):
         """The margin is the one that is passed in."""
         student.matches(self.loss, drawn=two_pairs((0.1, 0.5), (0.5, 0.9), margin=0.45))
+        student.matches(self.loss, example(two_pairs((0.1, 0.4), (0.5, 0.9), margin=0.0)))
 
     @weight(4)
     def test_batch(self, student):
@@ -230,6 +234,7 @@ class TestRankingLoss:
     def test_trains(self, student):
         """A gradient reaches the similarities, and it runs under tf.function."""
         student.matches(function("training", "ranking_loss"), example(two_pairs((0, 0), (0, 1))))
+        student.matches(function("slopes", "ranking_loss"), example(close_batch))
 
 
 @tags("task-2.8")
@@ -252,7 +257,7 @@ class TestRanks:
     @weight(3)
     def test_owners(self, student):
         """`owners` says which sentences are true, in any number and order."""
-        student.matches(self.ranks, drawn=rankings((3, 2), (4, 5), (5, 1), shuffled=True))
+        student.matches(self.ranks, drawn=rankings((3, 2), (4, 5), (5, 1), (2, 150), shuffled=True))
 
     @weight(2)
     def test_arguments(self, student):

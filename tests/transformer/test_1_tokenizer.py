@@ -11,9 +11,14 @@ ODD_WORDS = ["Dog", "DOG", "dog.", "it's", "t-shirt", "<3", "café", "2", "end",
 SPECIALS = ["<PAD>", "<START>", "<END>", "<UNK>"]
 
 signature = Probe("functions.signature")
-fit, encode, decode, pad = (
-    Probe(f"tokenizer.{name}") for name in ("fit", "encode", "decode", "pad")
-)
+fit = Probe("tokenizer.fit")
+
+
+def fitted(probe, **settings):
+    return Probe(f"tokenizer.{probe}", uses=("1.1",), **settings)
+
+
+encode, decode, pad = map(fitted, ("encode", "decode", "pad"))
 
 gaps = st.sampled_from([" ", "  ", "\t", " \n"])
 
@@ -168,7 +173,7 @@ class TestEncode:
         """An unknown word becomes UNK, and encoding it changes nothing for the next call."""
         student.matches(encode, drawn=captions(unknown=["zebra", "kite"], add_special_tokens=False))
         student.matches(
-            Probe("tokenizer.repeat", method="encode"),
+            fitted("repeat", method="encode"),
             {"vocabulary": ["a", "dog"], "first": "a zebra", "second": "dog zebra"},
         )
 
@@ -180,7 +185,7 @@ class TestEncode:
             encode,
             {"vocabulary": ["a"], "caption": " a  a ", "add_special_tokens": False},
             {"vocabulary": ["a"], "caption": "", "add_special_tokens": False},
-            {"vocabulary": ["dog"], "caption": "Dog dog.", "add_special_tokens": False},
+            {"vocabulary": ["dog"], "caption": "Dog dog. dogs", "add_special_tokens": False},
             drawn=captions(words=ODD_WORDS, gap=gaps, add_special_tokens=False),
         )
 
@@ -210,9 +215,9 @@ class TestDecode:
             drawn=id_lists(words=WORDS + ODD_WORDS),
         )
         student.keeps_signatures(signature, "CaptionTokenizer.decode")
-        student.matches(Probe("tokenizer.decode_arguments"), drawn=id_lists(specials=range(4)))
+        student.matches(fitted("decode_arguments"), drawn=id_lists(specials=range(4)))
         student.matches(
-            Probe("tokenizer.repeat", method="decode"),
+            fitted("repeat", method="decode"),
             {"vocabulary": ["a", "dog"], "first": [4, 5], "second": [5, 5]},
         )
 
@@ -225,6 +230,8 @@ class TestDecode:
             *({"vocabulary": ["a", "dog"], "indices": [4, special, 5]} for special in range(4)),
             {"vocabulary": ["a", "dog"], "indices": [1, 4, 5, 2, 0, 0]},
             {"vocabulary": ["a"], "indices": [1, 2]},
+            {"vocabulary": ["a", "dog"], "indices": [1, 4, 5]},
+            {"vocabulary": ["a", "dog"], "indices": [4, 5, 2]},
             drawn=id_lists(range(4)) | id_lists([0, 1, 3], last=[2], skip_special_tokens=True),
         )
 
@@ -251,7 +258,8 @@ def batches(draw, shortest, longest, **options):
 
 
 def its_rows(case, padded):
-    return np.asarray(padded, float).tolist()
+    rows = np.asarray(padded, float).tolist()
+    return [[int(n) if n.is_integer() else n for n in row] for row in rows]
 
 
 def its_form(case, padded):
@@ -274,7 +282,13 @@ class TestPad:
     @number("1.4.2")
     def test_post(self, student):
         """By default, PAD follows a short sequence."""
-        student.matches(pad, drawn=batches(-6, 0) | batches(-6, 0, padding="post"), view=its_rows)
+        student.matches(
+            pad,
+            {"sequences": [[5, 0, 70_000]], "max_length": 4},
+            {"sequences": [[5] * 42], "max_length": 43},
+            drawn=batches(-6, 0) | batches(-6, 0, padding="post"),
+            view=its_rows,
+        )
 
     @weight(1)
     @number("1.4.3")
@@ -302,10 +316,10 @@ class TestPad:
         student.matches(pad, drawn=batches(0, 0, padding="post"), view=its_rows)
         student.keeps_signatures(signature, "CaptionTokenizer.pad_sequences")
         student.matches(
-            Probe("tokenizer.pad_arguments"), drawn=batches(-3, 3) | batches(-3, 3, padding="pre")
+            fitted("pad_arguments"), drawn=batches(-3, 3) | batches(-3, 3, padding="pre")
         )
         student.matches(
-            Probe("tokenizer.repeat", method="pad_sequences"),
+            fitted("repeat", method="pad_sequences"),
             {"vocabulary": ["a"], "first": [[5, 6, 7]], "second": [[8]]},
             view=lambda case, found: {
                 name: sorted(set(np.ravel(found[name]).astype(float).tolist()) & {5, 6, 7, 8})

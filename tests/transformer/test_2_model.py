@@ -28,7 +28,7 @@ def pick(rng, *choices):
     return choices[rng.integers(len(choices))]
 
 
-def cases_of(rng, sizes, fixture, shapes=((2, 7, 8), (4, 8, 7), (1, 7, 7), (1, 1, 8))):
+def cases_of(rng, sizes, fixture, shapes=((2, 7, 8), (4, 8, 7), (1, 7, 7), (1, 1, 53))):
     """Inputs of several (batch, length, regions). No layer's own size is among those numbers."""
     width = sizes["embed_size"]
     return [
@@ -58,6 +58,10 @@ def multi_heads(rng):
     return [found[0], found[6], found[5], found[7]]
 
 
+def one_head(rng):
+    return cases_of(rng, {"embed_size": 9, "num_heads": 1}, {"mixer": kernel(rng, 9, 9)})[:1]
+
+
 def blocks(rng):
     (embed_size, num_heads), ff_dim = pick(rng, (15, 3), (15, 5), (18, 3)), pick(rng, 19, 22, 23)
     sizes = {
@@ -68,6 +72,7 @@ def blocks(rng):
     }
     dense = [kernel(rng, embed_size, ff_dim), kernel(rng, ff_dim, embed_size)]
     dense += [normal(rng, ff_dim, scale=0.3), normal(rng, embed_size, scale=0.3)]
+    dense[2][0] += 8  # past where a capped ReLU stops
     return cases_of(rng, sizes, {"dense": dense, "norms": norms(rng, embed_size, 3)})
 
 
@@ -100,6 +105,10 @@ def first(cases, **options):
 
 def each(cases, **options):
     return lambda rng: [case | options for case in cases(rng)]
+
+
+def without_dropout(cases):
+    return lambda rng: [{"sizes": cases(rng)[0]["sizes"] | {"dropout_rate": 0.0}}]
 
 
 def sees_every_region(case, moved, accepted):
@@ -166,7 +175,7 @@ class TestHead:
     @weight(1.5)
     @number("2.6.3")
     def test_sees_every_region(self, student):
-        """Every token sees every region, and no later token."""
+        """Every token sees every region of the image."""
         student.obeys(head.influence, sees_every_region, drawn=first(heads))
 
     @weight(4)
@@ -205,6 +214,7 @@ class TestMultiHead:
     def test_values(self, student):
         """The heads' outputs are joined and projected, and gradients pass back through them."""
         student.matches(multi_head.values, drawn=each(multi_heads, training=True))
+        student.matches(multi_head.values, drawn=one_head)
         student.matches(multi_head.input_gradients, drawn=lambda rng: multi_heads(rng)[2:3])
 
     @weight(2)
@@ -248,6 +258,7 @@ class TestBlock:
     def test_modes(self, student):
         """Dropout acts in training, and only then."""
         student.obeys(block.modes, drops_in_training_only, drawn=first(blocks))
+        student.matches(block.dropout_rates, drawn=without_dropout(blocks))
 
     @weight(1.5)
     @number("2.4.6")
@@ -286,6 +297,7 @@ class TestModel:
         """`image_projection` is a Dense layer, then dropout, then a norm."""
         student.matches(model.projection, drawn=first(models, training=False))
         student.matches(model.projection, drawn=first(models, training=True))
+        student.matches(model.dropout_rates, drawn=without_dropout(models))
 
     @weight(1.5)
     @number("2.2.4")

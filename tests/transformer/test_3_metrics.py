@@ -57,6 +57,7 @@ class TestNgrams:
         student.matches(
             ngrams,
             {"tokens": ["The", "dog."], "n": 2},
+            {"tokens": ["<START>", "a", "<UNK>", "<END>"], "n": 4},
             drawn=cases(tokens=tokens(5, 8, unique=True), n=st.integers(1, 5)),
         )
 
@@ -135,6 +136,7 @@ class TestBleu:
             pair("a dog", "a dog runs", max_n=1),
             pair("a a a a dog", "a a", max_n=1),
             pair("a dog", "dog", max_n=1),
+            pair("a dog runs on the red grass", "dog", max_n=1),
             drawn=pairs(st.integers(-3, -1)),
         )
 

@@ -10,7 +10,7 @@ from gradescope_utils.autograder_utils.decorators import number, tags, visibilit
 from autograder.checks import Probe
 from autograder.judge.compare import same
 
-END, NEVER = "<END>", -25.0
+END, UNK, NEVER = "<END>", "<UNK>", -25.0
 WORDS = ["a", "the", "dog", "cat", "runs", "sits", "fast"]
 
 signature = Probe("search.signature")
@@ -32,7 +32,7 @@ def prefixes(**options):
                 (2, 3, 4),
                 (4, 2, 1),
                 (3, 4, 7),
-                (5, 6, 3),
+                (5, 26, 3),
                 (1, 3, 11),
             ]
         ]
@@ -136,7 +136,10 @@ def retold(*cases):
     """Scripted cases with the words exchanged, and the probabilities changed a little."""
 
     def draw(rng):
-        names = dict(zip(WORDS, rng.permutation(WORDS).tolist(), strict=True)) | {END: END}
+        names = dict(zip(WORDS, rng.permutation(WORDS).tolist(), strict=True)) | {
+            END: END,
+            UNK: UNK,
+        }
 
         def retell(script):
             return {
@@ -187,6 +190,15 @@ COMEBACK = {
     "the dog runs fast": {word: 0.1 + index / 100 for index, word in enumerate(WORDS)},
     "the dog runs sits": {word: 0.1 + index / 100 for index, word in enumerate(WORDS)},
 }
+# Only a beam as wide as the first step's choice finds "fast", the one caption that ends soon.
+FLAT = {word: 0.17 - index / 100 for index, word in enumerate(WORDS)}
+LAST_PLACE_WINS = {"": FLAT} | dict.fromkeys(WORDS[:-1], FLAT)
+STRAGGLER = {
+    "": {"a": 0.3, "the": 0.25, "dog": 0.2, "cat": 0.15, "runs": 0.1},
+    "runs": {"fast": 1.0},
+    "runs fast": {"sits": 1.0},
+}
+WITH_UNK = {"": {"a": 0.7, "the": 0.3}, "a": {UNK: 1.0}, f"a {UNK}": {"dog": 1.0}}
 
 
 @tags("task-4.3")
@@ -216,8 +228,10 @@ class TestDecode:
     def test_keeps_the_best(self, student):
         """Each step keeps the beam_width best of all candidates, so can beat greedy decoding."""
         scripts = [(GREEDY_LOSES, 2), (ONE_PARENT_WINS, 3), (JUST_OUTSIDE, 2), (JUST_OUTSIDE, 3)]
+        scripts += [(LAST_PLACE_WINS, 7)]
         cases = [{"script": script, "beam_width": width} for script, width in scripts]
-        student.obeys(decode, right_captions, drawn=retold(*cases))
+        tied = {"script": {"": {"a": 0.5, "the": 0.5}, "the": {"dog": 1.0}}, "beam_width": 2}
+        student.obeys(decode, right_captions, tied, drawn=retold(*cases))
 
     @weight(2)
     @number("4.3.4")
@@ -226,6 +240,7 @@ class TestDecode:
         cases = [{"script": script, "beam_width": 2} for script in (EARLY_WINNER, LATE_WINNER)]
         cases += [
             {"script": COMEBACK, "beam_width": 2},
+            {"script": STRAGGLER, "beam_width": 5},
             {"script": {"": {END: 0.8, "a": 0.2}}, "beam_width": 2},
         ]
         student.obeys(decode, right_captions, drawn=retold(*cases))
@@ -249,6 +264,7 @@ class TestDecode:
             {"script": EARLY_WINNER, "beam_width": 2, "length_penalty": penalty}
             for penalty in (0.0, 0.7, 1.0)
         ]
+        cases += [{"script": WITH_UNK, "beam_width": 2}]
         student.obeys(decode, right_scores, drawn=retold(*cases))
         unfinished = made_up((2, 3), eagerness_to_end=NEVER, length_penalty=1.3)
         student.obeys(decode, right_scores, drawn=unfinished)
@@ -272,3 +288,7 @@ class TestDecode:
         """Neither dropout nor an earlier image changes the result."""
         drawn = made_up((2, 3), (3, 3), eagerness_to_end=NEVER, has_dropout=True, after_image=1)
         student.obeys(decode, right_captions, drawn=drawn)
+        again = {"script": THREE_CAPTIONS, "beam_width": 3, "image": 2, "after_image": 1}
+        student.obeys(decode, right_captions, drawn=retold(again))
+        drawn = made_up((3, 4), (2, 5), eagerness_to_end=3.0, after_image=1)
+        student.obeys(decode, right_scores, drawn=drawn)

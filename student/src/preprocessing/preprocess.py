@@ -6,6 +6,7 @@ import json
 import re
 import zipfile
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -107,6 +108,8 @@ class CaptionTokenizer:
         if stored.get("format") != VOCABULARY_FORMAT:
             raise ValueError(f"{path} is not a vocabulary of format {VOCABULARY_FORMAT}")
         tokenizer = cls(stored["max_vocab_size"], stored["min_word_freq"])
+        with suppress(NotImplementedError):  # `fit` may set attributes of your own
+            tokenizer.fit({"": [" ".join(stored["words"][4:])] * tokenizer.min_word_freq})
         tokenizer.idx2word = dict(enumerate(stored["words"]))
         tokenizer.word2idx = {word: index for index, word in tokenizer.idx2word.items()}
         tokenizer.vocab_size = len(tokenizer.idx2word)

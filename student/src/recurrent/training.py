@@ -27,6 +27,7 @@ class Schedule:
     learning_rate: float = 2e-3
     weight_decay: float = 0.1
     feature_dropout: float = 0.5  # the share of fc2 that is hidden in each training step
+    word_dropout: float = 0.0  # in retrieval, the share of the words that become UNKNOWN
 
 
 def fit(
