@@ -53,7 +53,7 @@ keras.utils.set_random_seed(0)
 # 4,096 numbers for the whole image, and the last pooling layer, 512 numbers for each region of a
 # 7 by 7 grid. Read `src/recurrent/vgg.py` to see how. It is never trained again.
 #
-# Start with the demo, which needs no download and trains in seconds. Then set `DATASET` to the one
+# Start with the demo, which needs no download and trains in about a minute. Then set `DATASET` to the one
 # that your course uses, and `FOLDER` to where you unpacked it. The first load runs VGG-16, at
 # about two images a second on each CPU core, and continues where it stopped if you interrupt it.
 # If your course allows it, `ENCODER = pooled_resnet50_encoder()` is four times as fast.
@@ -74,7 +74,7 @@ ENCODER = vgg16_encoder()
 
 if DATASET == "demo":
     data, size = load_demo(), 64
-    quick = Schedule(epochs=15, batch_size=32, learning_rate=1e-2, feature_dropout=0.1)
+    quick = Schedule(epochs=20, batch_size=16, learning_rate=2e-2, feature_dropout=0.0)
     captioning = autoencoding = frozen = tuning = quick
 else:
     data, size = {"coco": load_coco, "flickr8k": load_flickr8k}[DATASET](FOLDER, ENCODER), 300

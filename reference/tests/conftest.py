@@ -50,7 +50,7 @@ def trained(tree, small_settings):
 
     workspace = Workspace(*(tree / path.relative_to(REFERENCE) for path in vars(DEMO).values()))
     prepare_demo(workspace)
-    settings = replace(small_settings, epochs=8, learning_rate=1e-2)
+    settings = replace(small_settings, embed_size=64, num_heads=4, epochs=10, learning_rate=5e-3)
     Trainer(load_dataset(workspace), workspace, settings).train()
     return workspace
 

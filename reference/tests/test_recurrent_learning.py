@@ -1,5 +1,7 @@
 """Both parts learn the drawn scenes, and are right about scenes that they have not seen."""
 
+from dataclasses import replace
+
 import keras
 import numpy as np
 import pytest
@@ -11,13 +13,13 @@ from src.recurrent.retriever import Retriever
 from src.recurrent.scores import recall_at
 from src.recurrent.training import Schedule
 
-SIZE = 48
-QUICK = Schedule(epochs=10, batch_size=32, learning_rate=2e-2, feature_dropout=0.0)
+SIZE = 64
+QUICK = Schedule(epochs=20, batch_size=16, learning_rate=2e-2, feature_dropout=0.0)
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    return load_demo(tmp_path_factory.mktemp("recurrent"), count=600)
+    return load_demo(tmp_path_factory.mktemp("recurrent"))
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +45,7 @@ def test_retrieval_finds_new_scenes_and_a_frozen_encoder_stays_as_it_was(data):
     retriever.train(retrieval.ranking_loss, data, Schedule(epochs=1))
     np.testing.assert_array_equal(encoder(data.test.tokens), before)
 
-    retriever.train(retrieval.ranking_loss, data, QUICK, tune_text=True)
+    retriever.train(retrieval.ranking_loss, data, replace(QUICK, epochs=3), tune_text=True)
     assert min(recall_at(retriever.compare(data.test), data.test.owners, 5)) > 90
     assert 0 in retriever.find_images(data.test, data.test.sentences[0].upper() + "!")
     assert set(data.test.references(0)) & set(retriever.find_sentences(data.test, 0))

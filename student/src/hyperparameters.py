@@ -20,11 +20,11 @@ NUM_LAYERS = 2
 FF_DIM = 256
 DROPOUT_RATE = 0.1
 
-EPOCHS = 12
+EPOCHS = 22
 PATIENCE = 5  # epochs without a better validation loss before training stops
 SAMPLE_RATIO = 1.0  # the share of the images to use; try 0.2 first
 BATCH_SIZE = 16  # images, each with all of its captions
-LEARNING_RATE = 2e-3  # at its peak: it rises from 0 and falls back to 0
+LEARNING_RATE = 3e-3  # at its peak: it rises from 0 and falls back to 0
 SEED = 0
 
 # Flickr8k is small, and the model would soon know it by heart without these.
@@ -33,7 +33,7 @@ LABEL_SMOOTHING = 0.1
 WORD_DROPOUT = 0.1  # the share of the input words that become UNK
 REGION_DROPOUT = 0.67  # the share of an image's regions that a training step does not see
 FEATURE_DROPOUT = 0.3  # the share of an image's features that are zeroed, in all of its regions
-AVERAGE_DECAY = 0.998  # the saved weights are a moving average of the trained ones
+AVERAGE_DECAY = 0.999  # the saved weights are a moving average of the trained ones
 
 BEAM_WIDTH = 5
 LENGTH_PENALTY = 0.7
