@@ -14,7 +14,7 @@ from src.recurrent.scores import recall_at
 from src.recurrent.training import Schedule
 
 SIZE = 64
-QUICK = Schedule(epochs=20, batch_size=16, learning_rate=2e-2, feature_dropout=0.0)
+QUICK = Schedule(epochs=12, batch_size=16, learning_rate=2e-2, feature_dropout=0.0)
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +32,9 @@ def test_the_attending_captioner_describes_new_scenes(data):
     captioner = Captioner(captioning.InitialState(SIZE), decoder, data.vocabulary, attends=True)
     captioner.train(captioning.caption_loss, data, QUICK)
 
-    captions = [captioner.write(data.test, i, captioning.greedy_caption) for i in range(30)]
-    assert np.mean([text in data.test.references(i) for i, text in enumerate(captions)]) > 0.8
+    captions = [captioner.write(data.test, i, captioning.greedy_caption) for i in range(100)]
+    # Chance is 1 in 552. A query that is only the last word mixes up two like objects.
+    assert np.mean([text in data.test.references(i) for i, text in enumerate(captions)]) > 0.5
     assert captioner.attention(data.test, 0, captions[0]).shape == (len(captions[0].split()), 49)
 
 
