@@ -15,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -89,7 +89,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder, grade = Path(scratch), [*CAPTIONLAB, "run", COURSE, "reference"]
         part = [*PYTEST, "--submission=reference"]
-        commands = {
+        commands: dict[str, tuple[Sequence[object], str]] = {
             "run_autograder reference": (grade, "100/100"),
             "the same, recurrent": ([*grade, "--assignment=recurrent"], "100/100"),
             "pytest tests/, solved": ([*part, "tests/"], "100/100"),

@@ -79,9 +79,9 @@ if DATASET == "demo":
 else:
     data, size = {"coco": load_coco, "flickr8k": load_flickr8k}[DATASET](FOLDER, ENCODER), 300
     captioning = Schedule(epochs=6)
-    autoencoding = Schedule(epochs=2, learning_rate=5e-3)
+    autoencoding = Schedule(epochs=1, learning_rate=5e-3)
     frozen = Schedule(epochs=2, batch_size=128)
-    tuning = Schedule(epochs=8, batch_size=128)
+    tuning = Schedule(12, 128, 5e-3, weight_decay=0.5, feature_dropout=0.4, word_dropout=0.15)
 
 vocabulary, test = data.vocabulary, data.test
 shown = range(5)

@@ -18,6 +18,7 @@ COCO = {
     ],
 }
 FORMS = {
+    "accents apart": KAGGLE.replace("é", "e\u0301").encode(),
     "kaggle": KAGGLE.encode(),
     "tokens": 'a.jpg#0\t" A dog , running .\na.jpg#1\tThe café\nb.png#0\tA big cat\n'.encode(),
     "coco": json.dumps(COCO).encode(),

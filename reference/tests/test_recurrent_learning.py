@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 from src.recurrent import captioning, retrieval
+from src.recurrent.beam import beam_caption
 from src.recurrent.captioner import Captioner
 from src.recurrent.data import load_demo
 from src.recurrent.retriever import Retriever
 from src.recurrent.scores import recall_at
 from src.recurrent.training import Schedule
+from src.recurrent.vocabulary import END, START
 
 SIZE = 64
 QUICK = Schedule(epochs=12, batch_size=16, learning_rate=2e-2, feature_dropout=0.0)
@@ -50,3 +52,16 @@ def test_retrieval_finds_new_scenes_and_a_frozen_encoder_stays_as_it_was(data):
     assert min(recall_at(retriever.compare(data.test), data.test.owners, 5)) > 90
     assert 0 in retriever.find_images(data.test, data.test.sentences[0].upper() + "!")
     assert set(data.test.references(0)) & set(retriever.find_sentences(data.test, 0))
+
+
+def test_beam_search_finds_the_caption_that_greedy_misses():
+    odds = {(START,): {4: 0.55, 5: 0.45}, (START, 4): {6: 0.5, 7: 0.5}}
+
+    def step(token, state):
+        fed, logits = (*state, token), np.full(8, -30, np.float32)
+        for word, probability in odds.get(fed, {END: 1.0}).items():
+            logits[word] = np.log(probability)
+        return logits, fed
+
+    assert captioning.greedy_caption(step, (), 5) == [4, 6]
+    assert beam_caption(step, (), 5) == [5]

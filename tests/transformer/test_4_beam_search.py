@@ -264,7 +264,7 @@ class TestDecode:
             {"script": EARLY_WINNER, "beam_width": 2, "length_penalty": penalty}
             for penalty in (0.0, 0.7, 1.0)
         ]
-        cases += [{"script": WITH_UNK, "beam_width": 2}]
+        cases += [{"script": WITH_UNK, "beam_width": 1}]
         student.obeys(decode, right_scores, drawn=retold(*cases))
         unfinished = made_up((2, 3), eagerness_to_end=NEVER, length_penalty=1.3)
         student.obeys(decode, right_scores, drawn=unfinished)

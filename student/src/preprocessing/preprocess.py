@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import unicodedata
 import zipfile
 from collections import Counter
 from contextlib import suppress
@@ -18,6 +19,7 @@ VOCABULARY_FORMAT = 1
 
 def clean_text(text: str) -> str:
     """Lower-case a caption and keep only its words: no URLs, HTML tags or punctuation."""
+    text = unicodedata.normalize("NFC", text)  # macOS may store an accent apart from its letter
     text = re.sub(r"https?://\S+|www\.\S+|<[^<>]*>", " ", text.lower())
     return " ".join(re.findall(r"[^\W_]+", text))
 
