@@ -114,7 +114,7 @@ def main() -> None:
         otter = [sys.executable, "-m", "otter", "check", "load.py"]
         peers = {"gradescope-utils": lambda path: run(*harness, path, says='"score"')}
         if importlib.util.find_spec("otter"):
-            peers["otter-grader"] = lambda path: run(*otter, cwd=folder, says="all", UPLOAD=path)
+            peers["otter-grader"] = lambda path: run(*otter, cwd=folder, says="test", UPLOAD=path)
         for name, peer in peers.items():
             show(f"{name}, reference", seconds(partial(peer, COURSE / "reference"), options.rounds))
             some, started = uploads[: options.peer_class_size], time.perf_counter()

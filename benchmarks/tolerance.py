@@ -50,7 +50,8 @@ def nearest_mistake(assignment: Assignment) -> tuple[float, str]:
             readings = goldens.expected(key).outputs
             distances[mistake.id].append(min(distance(one, mistake.outputs) for one in readings))
     names = open_goldens(assignment.staff_goldens).about["mistakes"]
-    return min((max(found), names[mistake]) for mistake, found in distances.items())
+    # One at no distance has the right numbers in the wrong type, which takes no tolerance.
+    return min((max(found), names[mistake]) for mistake, found in distances.items() if any(found))
 
 
 def main(pythons: list[str]) -> None:
