@@ -11,7 +11,6 @@ from pathlib import Path
 from autograder.course import Assignment
 from autograder.goldens import open_goldens
 from autograder.judge.grade import grade_upload
-from autograder.judge.judge import ONLY_PUBLIC
 from autograder.report import fraction
 from autograder.results import CheckResult, Grade, in_order
 from autograder.staff.catalogue import Entry, StaleEntry, edited_reference, load_catalogue
@@ -38,14 +37,21 @@ def _grade(assignment: Assignment, thorough: set[str], entries: tuple[Entry, ...
     """The grade of the reference with these edits, through the same door as any upload.
 
     A worker loads only the file that it is checking, so most entries skip the other files'
-    checks. The `thorough` ones get them all, which shows that this still holds.
+    checks. The `thorough` ones get them all, which shows that this still holds. A mistake must
+    be caught at home, so it gets no staff-only inputs.
     """
     task_files = open_goldens(assignment.public_goldens).layout.task_files
     edited = {task_files[entry.task] for entry in entries}
     everything = not entries or any(entry.id in thorough for entry in entries)
     with tempfile.TemporaryDirectory() as folder:
         tree = write_tree(Path(folder), edited_reference(assignment, task_files, *entries))
-        return grade_upload(assignment, tree, True, only_files=None if everything else edited)
+        return grade_upload(
+            assignment,
+            tree,
+            unconfined=True,
+            only_files=None if everything else edited,
+            staff_inputs=not any(entry.is_mistake for entry in entries),
+        )
 
 
 def _bundles(assignment: Assignment, readings: list[Entry]) -> list[tuple[Entry, ...]]:
@@ -72,7 +78,7 @@ def run_audit(assignment: Assignment, only_task: str | None = None) -> Audit:
     mistakes = [entry for entry in entries if entry.is_mistake]
     readings = [entry for entry in entries if not entry.is_mistake]
     jobs = [(), *_bundles(assignment, readings), *((mistake,) for mistake in mistakes)]
-    thorough = {*{entry.task: entry.id for entry in reversed(mistakes)}.values()}
+    thorough = {*{task_files[entry.task]: entry.id for entry in reversed(mistakes)}.values()}
     thorough |= {entry.id for entry in readings if not entry.differs}
     graded = list(on_all_cores(partial(_grade, assignment, thorough), jobs, "Auditing"))
     grades = {entry.id: grade for job, grade in graded for entry in job}
@@ -141,8 +147,6 @@ def _judge_mistake(audit: Audit, entry: Entry, grade: Grade, hints: dict[str, st
     )
     if not lost:
         audit.problems.append(f"{_name(entry)} survives.")
-    elif all(check.message == ONLY_PUBLIC for check in lost):
-        audit.problems.append(f"{_name(entry)} is caught on Gradescope but not at home.")
     if spilt := [check.number for check in lost if entry.task not in check.tasks]:
         audit.problems.append(f"{_name(entry)} spills into {', '.join(spilt)}.")
     for wrong in given - {entry.hint}:

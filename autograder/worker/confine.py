@@ -78,6 +78,13 @@ def confine(scratch: Path, secrets: list[Path]) -> tuple[Path, list[str]]:
     return aliases.get(scratch, scratch), measures
 
 
+@contextmanager
+def ending_with_parent() -> Iterator[None]:
+    prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    yield
+    prctl(PR_SET_PDEATHSIG, 0, 0, 0, 0)
+
+
 def user_id(pid: int) -> int:
     """A user id that belongs to no account and to no other worker."""
     with suppress(OSError, ValueError):

@@ -24,7 +24,10 @@ UNUSED_BY_CHECKS = ["matplotlib", "pandas", "scipy", "sklearn", "jax", "torch", 
 def main(tensorflow: bool, control: int | None) -> None:
     """Fork a worker for each request on the `control` socket; without one, be the only worker."""
     gc.disable()
-    if tensorflow:
+    if tensorflow and control is not None:
+        with confine.ending_with_parent():  # a run that needs no TensorFlow leaves nothing busy
+            _import_tensorflow()
+    elif tensorflow:
         _import_tensorflow()
     gc.freeze()  # or the collector would touch, and so copy, every page in every fork
     gc.enable()
