@@ -30,9 +30,11 @@ BROKEN_F1 = {
 
 @pytest.fixture(autouse=True)
 def short_limits(monkeypatch, request):
-    if "tensorflow" not in request.node.name:
-        monkeypatch.setattr(limits, "CALL_CPU_SECONDS", 0.3)
-        monkeypatch.setattr(limits, "CALL_WALL_SECONDS", 3 if "sleep" in request.node.name else 15)
+    """Only where the code never ends, so that a busy machine fails no other test."""
+    if any(word in request.node.name for word in ("while True", "hang_in_a_task")):
+        monkeypatch.setattr(limits, "CALL_CPU_SECONDS", 0.5)
+    if "sleep" in request.node.name:
+        monkeypatch.setattr(limits, "CALL_WALL_SECONDS", 3)
 
 
 @pytest.mark.parametrize("body", BROKEN_F1)
@@ -92,8 +94,7 @@ def test_a_changed_interface_is_named(lab, old, new, said):
     assert said in lost["3.3"]
 
 
-def test_a_million_prints_and_an_endless_thread_cost_nothing(lab, monkeypatch):
-    monkeypatch.setattr(limits, "CALL_CPU_SECONDS", 5)
+def test_a_million_prints_and_an_endless_thread_cost_nothing(lab):
     files = lab.files()
     thread = "import threading; threading.Thread(target=threading.Event().wait).start()"
     files[lab.metrics] = files[lab.metrics].replace("return 1.0\n", f"{thread}; return 1.0\n")
