@@ -60,7 +60,8 @@ def specimen(tree, layer, sizes, inputs):
     build_eagerly()
     take_over_dropout_and_norms()
     layer_class = tree.get(layer, AdditiveAttention=Attention)
-    key = (layer_class, *sizes.values())
+    widths = [x.shape[-1] for x in tf.nest.flatten(inputs) if x.dtype.kind == "f"]
+    key = (layer_class, *sizes.values(), *widths)  # weights take their shapes from the inputs too
     if key not in built:
         made = layer_class(*sizes.values())
         run(made, layer, inputs)
