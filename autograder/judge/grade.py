@@ -51,6 +51,12 @@ def grade_upload(
     return grading.grade
 
 
+def verify_goldens(assignment: Assignment) -> None:
+    """Raises GraderFault if any part of either file is damaged."""
+    for path in (assignment.public_goldens, assignment.staff_goldens):
+        open_goldens(path).entries()
+
+
 def stale_files(assignment: Assignment) -> list[str]:
     """The files that have changed since the goldens were made, where the reference is at hand."""
     if not assignment.reference.is_dir():

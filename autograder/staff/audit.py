@@ -69,7 +69,8 @@ def _bundles(assignment: Assignment, readings: list[Entry]) -> list[tuple[Entry,
 def run_audit(assignment: Assignment, only_task: str | None = None) -> Audit:
     audit, entries = Audit(), []
     task_files = open_goldens(assignment.public_goldens).layout.task_files
-    for entry in load_catalogue(assignment):
+    catalogue = load_catalogue(assignment)
+    for entry in catalogue:
         try:
             edited_reference(assignment, task_files, entry)
             entries += [entry] if entry.task.startswith(only_task or "") else []
@@ -87,7 +88,7 @@ def run_audit(assignment: Assignment, only_task: str | None = None) -> Audit:
     audit.problems += [f"The reference fails {check.number}." for check in _lost(reference)]
     for entry in sorted(readings, key=lambda entry: in_order(entry.task)):
         _judge_reading(audit, entry, grades[entry.id])
-    hints = {mistake.id: mistake.hint for mistake in load_catalogue(assignment)}
+    hints = {mistake.id: mistake.hint for mistake in catalogue}
     hinted = sum(
         _judge_mistake(audit, entry, grades[entry.id], hints)
         for entry in sorted(mistakes, key=lambda entry: in_order(entry.task))

@@ -19,7 +19,7 @@ from autograder.judge import launch
 from autograder.judge.grade import grade_upload, staleness_note
 from autograder.judge.plugin import terms_for
 from autograder.judge.text import printable
-from autograder.policy import load_policy
+from autograder.policy import Policy, load_policy
 from autograder.staff.class_report import Row, row_of, write_csv, write_html
 from autograder.staff.gradescope import as_results, fault_results, write_json
 from autograder.staff.pool import on_all_cores
@@ -33,7 +33,7 @@ def grade_class(
     assignment: Assignment, paths: list[Path], out: Path, unconfined: bool
 ) -> tuple[list[str], list[str]]:
     """Returns what there is to say, and the faults that left submissions without a score."""
-    load_policy(assignment)
+    policy = load_policy(assignment)
     if note := staleness_note(assignment):
         raise GraderFault(note)
     out.mkdir(parents=True, exist_ok=True)
@@ -41,7 +41,7 @@ def grade_class(
         uploads = find_uploads(paths, Path(scratch))
         secrets = (out.resolve(), Path(scratch), *(path.resolve() for path in paths))
         grade_one = partial(
-            _grade, assignment, _checks_digest(assignment), out, unconfined, secrets
+            _grade, assignment, policy, _checks_digest(assignment), out, unconfined, secrets
         )
         with launch.hidden(terms_for(assignment, out, unconfined, *secrets).secrets):
             done = {
@@ -88,6 +88,7 @@ def _upload_digest(upload: Upload) -> str | None:
 
 def _grade(
     assignment: Assignment,
+    policy: Policy,
     checks: str,
     out: Path,
     unconfined: bool,
@@ -107,7 +108,7 @@ def _grade(
     except GraderFault as fault:
         write_json(results, fault_results(str(fault)))
         return Row(upload.name, upload.authors, report=str(fault)), False
-    grade = load_policy(assignment).rescaled(grade)
+    grade = policy.rescaled(grade)
     write_json(results, written := as_results(grade, upload.late_percent))
     row = row_of(upload, grade, written["score"])
     write_json(record, {"source": source, "row": asdict(row)})

@@ -9,9 +9,9 @@ from typing import Any
 from autograder import wire
 from autograder.course import Assignment
 from autograder.errors import GraderFault
-from autograder.goldens import Goldens, open_goldens, write_goldens
+from autograder.goldens import Goldens, write_goldens
 from autograder.judge.compare import same
-from autograder.judge.grade import grade_upload, staleness_note
+from autograder.judge.grade import grade_upload, staleness_note, verify_goldens
 from autograder.staff.record import Recording, record
 
 
@@ -37,8 +37,7 @@ def remake_goldens(assignment: Assignment, seed: int | None = None) -> list[str]
 def goldens_problems(assignment: Assignment) -> list[str]:
     """Why the goldens cannot be trusted: their sources changed, or the reference now fails them."""
     try:
-        for path in (assignment.public_goldens, assignment.staff_goldens):
-            open_goldens(path).entries()
+        verify_goldens(assignment)
         if note := staleness_note(assignment):
             return [f"{assignment.name}: {note}"]
         grade = grade_upload(assignment, assignment.reference)

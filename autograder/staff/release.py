@@ -7,8 +7,7 @@ from pathlib import Path
 
 from autograder.course import HOME, PACKAGE, Assignment
 from autograder.errors import GraderFault
-from autograder.goldens import open_goldens
-from autograder.judge.grade import staleness_note
+from autograder.judge.grade import staleness_note, verify_goldens
 from autograder.policy import load_policy
 from autograder.staff.stencil import drift, render
 
@@ -48,8 +47,7 @@ def write_release(assignment: Assignment, out: Path) -> list[Path]:
 
 
 def _refuse_if_stale(assignment: Assignment) -> None:
-    for path in (assignment.public_goldens, assignment.staff_goldens):
-        open_goldens(path).entries()
+    verify_goldens(assignment)
     load_policy(assignment)
     problems = [staleness_note(assignment)]
     if stale := drift(assignment.course):
