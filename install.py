@@ -61,7 +61,9 @@ def install_here() -> None:
 
 
 def install_in_venv() -> None:
-    lists = b"".join(path.read_bytes() for path in [PINS, *wanted_lists()])
+    lists = b"".join(
+        path.read_bytes() for path in [PINS, *wanted_lists(), *HERE.glob("pyproject.toml")]
+    )
     state, stamp = hashlib.sha256(bytes(HERE) + lists).hexdigest(), VENV / "installed.txt"
     if stamp.exists() and stamp.read_text() == state:
         return

@@ -17,12 +17,15 @@ class Probe:
 
     It is called with the submission, `settings` and one case, and returns plain data.
     `uses` lists other tasks that the probed code calls. Unless those have passed, the probe
-    is first run with stand-ins for them.
+    is first run with stand-ins for them. `legend` explains a failing case's keys to the student.
     """
 
-    def __init__(self, function: str, /, uses: tuple[str, ...] = (), **settings: Any) -> None:
+    def __init__(
+        self, function: str, /, uses: tuple[str, ...] = (), legend: str = "", **settings: Any
+    ) -> None:
         self.function = function
         self.uses = uses
+        self.legend = legend
         self.settings = settings
 
 

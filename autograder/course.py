@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
+from itertools import filterfalse
 from pathlib import Path
 
 import tomli
@@ -91,7 +92,7 @@ class Assignment:
 
     def fingerprint(self) -> dict[str, str]:
         """A digest of each file that the goldens are made from."""
-        sources = self.reference.glob("src/**/*.py")
+        sources = filterfalse(is_staff_only, self.reference.glob("src/**/*.py"))
         paths = [
             *(path for path in sources if self.uses(path.relative_to(self.reference).as_posix())),
             *self.catalogue.glob("*.toml"),
@@ -103,6 +104,27 @@ class Assignment:
             path.relative_to(self.course).as_posix(): digest(path.read_bytes())
             for path in sorted(paths)
         }
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the stencil looks like. Paths are relative to the tree's root."""
+
+    task_files: dict[str, str]  # task -> the file that holds it
+    needs_tensorflow: list[str]
+    provided: dict[str, str]  # path -> text
+    editable: list[str]
+    notebook: str = ""  # if the tasks are handed in as cells: the file's name
+    definitions: list[str] = field(default_factory=list)  # and the names that those cells define
+
+    @property
+    def files(self) -> list[str]:
+        """Each task file, once."""
+        return sorted({*self.task_files.values()})
+
+
+def is_staff_only(path: Path) -> bool:
+    return path.read_text("utf-8-sig").upper().startswith("# STAFF ONLY")
 
 
 def digest(content: bytes) -> str:

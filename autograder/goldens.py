@@ -17,8 +17,9 @@ import h5py
 import numpy as np
 
 from autograder import wire
+from autograder.course import Assignment, Layout
 from autograder.errors import GraderFault
-from autograder.submission import Layout
+from autograder.writing import write_whole
 
 FORMAT = 1
 REMEDY = "Staff: run `captionlab goldens`. Students: get a fresh copy of the handout."
@@ -99,10 +100,19 @@ def open_goldens(path: Path) -> Goldens:
     return _open(path, path.stat().st_mtime_ns if path.exists() else 0)
 
 
+def staleness_note(assignment: Assignment) -> str | None:
+    """Names files that have changed since the goldens were made, where the reference is at hand."""
+    if not assignment.reference.is_dir():
+        return None
+    then = open_goldens(assignment.staff_goldens).about["fingerprint"]
+    now = assignment.fingerprint()
+    if not (stale := sorted(path for path in {*then, *now} if then.get(path) != now.get(path))):
+        return None
+    return f"The goldens are stale: {', '.join(stale[:3])} changed. Run `captionlab update`."
+
+
 def write_goldens(path: Path, seed: int, entries: dict[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_suffix(".partial")
-    with h5py.File(unfinished, "w", libver=("v110", "v110")) as file:
+    with h5py.File(content := io.BytesIO(), "w", libver=("v110", "v110")) as file:
         file.attrs.update(format=FORMAT, seed=seed)
         arrays = file.create_group("arrays")
 
@@ -116,7 +126,7 @@ def write_goldens(path: Path, seed: int, entries: dict[str, Any]) -> None:
             file.create_dataset(
                 name, data=text, chunks=text.shape, compression="gzip", track_times=False
             )
-    unfinished.replace(path)
+    write_whole(path, content.getvalue())
 
 
 def _name_of(array: np.ndarray) -> str:

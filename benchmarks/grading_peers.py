@@ -18,17 +18,17 @@ from typing import Any
 from gradescope_utils.autograder_utils.decorators import weight
 from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
 
+from autograder import wire
+from autograder.checks import Comparison, Student
+from autograder.course import Assignment
+from autograder.goldens import open_goldens
+from autograder.judge.verdict import faults_by_reading
+from autograder.judge.workers import tree_settings
+from autograder.upload.modules import read_submission
+from autograder.worker.tree import Tree
+from autograder.writing import write_tree
+
 COURSE = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(COURSE))
-
-from autograder import wire  # noqa: E402
-from autograder.checks import Comparison, Student  # noqa: E402
-from autograder.course import Assignment  # noqa: E402
-from autograder.goldens import open_goldens  # noqa: E402
-from autograder.judge.verdict import faults_by_reading  # noqa: E402
-from autograder.submission import read_submission  # noqa: E402
-from autograder.worker.tree import Tree  # noqa: E402
-
 ASSIGNMENT = Assignment.load(COURSE)
 PUBLIC, STAFF = map(open_goldens, (ASSIGNMENT.public_goldens, ASSIGNMENT.staff_goldens))
 
@@ -65,11 +65,8 @@ def checks_of(upload: str) -> list[Callable[[], None]]:
     import keras  # noqa: F401
 
     layout, scratch = PUBLIC.layout, tempfile.TemporaryDirectory()
-    sources = read_submission(Path(upload), layout).sources
-    probes = {path.name: path.read_text() for path in ASSIGNMENT.probes.glob("*.py")}
-    known = sorted({*layout.task_files.values(), *layout.provided})
-    as_text = {path: content.decode("latin-1") for path, content in sources.items()}
-    tree = Tree(Path(scratch.name), as_text, probes, known, ASSIGNMENT.packages, {})
+    settings = tree_settings(ASSIGNMENT, layout, read_submission(Path(upload), layout))
+    tree = Tree(Path(scratch.name), fatal={}, **settings)
 
     def run(key: str, task: Any, function: Any, keep_alive: object = scratch) -> None:
         tree.focus(layout.task_files[task.__tags__[0].removeprefix("task-")], stand_in=False)
@@ -79,9 +76,9 @@ def checks_of(upload: str) -> list[Callable[[], None]]:
     return [partial(run, *check) for check in all_checks()]
 
 
-def write_for_otter(folder: Path) -> None:
+def write_for_otter(folder: Path) -> Path:
     """Writes a script that loads $UPLOAD, and a test file for `otter check`."""
-    (folder / "load.py").write_text(
+    load = (
         f"import os, sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\n"
         "import grading_peers; checks = grading_peers.checks_of(os.environ['UPLOAD'])\n"
     )
@@ -90,8 +87,7 @@ def write_for_otter(folder: Path) -> None:
         for n, (_, _, function) in enumerate(all_checks())
     ]
     head = "from otter.test_files import test_case\nOK_FORMAT = False\nname = 'all'\n"
-    (folder / "tests").mkdir()
-    (folder / "tests" / "all.py").write_text(head + "".join(cases))
+    return write_tree(folder / "otter", {"load.py": load, "tests/all.py": head + "".join(cases)})
 
 
 if __name__ == "__main__":

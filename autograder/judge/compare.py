@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autograder.judge.text import shorten
+from autograder.text import shorten
 from autograder.wire import OneOf, Raised
 
 # For |result - golden| / (1 + |golden|). docs/figures.md has the measurements behind it.
@@ -90,8 +90,8 @@ def difference(expected: Any, actual: Any) -> str:
     return f"Expected: {show(expected)}\nBut got:  {show(actual)}"
 
 
-def show(value: Any, characters: int = 400) -> str:
-    return shorten(_written(value), characters)
+def show(value: Any) -> str:
+    return shorten(_written(value), 400)
 
 
 def _written(value: Any) -> str:

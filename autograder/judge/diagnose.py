@@ -8,8 +8,8 @@ from typing import Any
 from autograder import wire
 from autograder.goldens import KnownMistake
 from autograder.judge.compare import same, show
-from autograder.judge.text import shorten
 from autograder.judge.verdict import Fault
+from autograder.text import shorten
 from autograder.wire import Raised
 
 # What an error's text gives away. Most are idioms of the other Keras version.
@@ -33,6 +33,19 @@ SYMPTOMS = {
     r"'(Symbolic)?Tensor' object has no attribute 'numpy'|convert a symbolic|as a Python `bool`": (
         "Inside `tf.function` a tensor has no value yet. Can `tf` operations do this step?"
     ),
+    r"'float' object cannot be interpreted as an int|invalid value for `units`|convert '.*\.0": (
+        "A size is a float. Where is it computed, and which division gives a whole number?"
+    ),
+    r"Argument `name` must be a string|multiple values for argument 'name'": (
+        "A layer stands where a name belongs. Does `Sequential` take layers singly, or as a list?"
+    ),
+    r"attr 'Tindices' of float|'indices' has DataType float": (
+        "Floats stand where token ids belong. Are two arguments in each other's places?"
+    ),
+    r"mixed types to Tensor": "A list holds tensors beside plain numbers. What does `int()` do?",
+    r"Matrix size-incompatible|Dimensions must be equal.*MatMul": (
+        "Two shapes do not fit a matrix product. Are the tensors in the right order?"
+    ),
     r"null bytes|codec can't decode|Non-UTF-8|encoding problem": (
         "Python cannot decode this file. Save it as UTF-8."
     ),
@@ -44,7 +57,10 @@ SYMPTOMS = {
     ),
 }
 # TensorFlow writes its own frames and node names into an error's text.
-LIBRARY_NOISE = re.compile(r'\{\{function_node .*?\}\} ?|\n? *File "(/|\w:).*\n.*|in user code:\n')
+LIBRARY_NOISE = re.compile(
+    r'\{\{function_node .*?\}\} ?|\n? *File "(/|\w:).*\n.*|in user code:\n|\s*; NodeDef: .*'
+    r"| \[Op:\w+\]( name:? ?)?"
+)
 
 
 def describe_error(raised: Raised) -> str:
@@ -55,7 +71,7 @@ def describe_error(raised: Raised) -> str:
     return "\n".join([headline, *frames, *hints[:1]])
 
 
-def describe_faults(faults: list[Fault], cases: int) -> str:
+def describe_faults(faults: list[Fault], cases: int, legend: str) -> str:
     """The smallest failing case: its input, what was expected and what came."""
     fault = min(faults, key=lambda fault: len(wire.dumps(fault.case)))
     raised = isinstance(fault.outcome, Raised)
@@ -69,7 +85,7 @@ def describe_faults(faults: list[Fault], cases: int) -> str:
     inputs = [
         f"  {name} = {show(value)}" for name, value in fault.case.items() if name != "fixture"
     ]
-    return "\n".join(["With", *inputs, what] if inputs else [what])
+    return "\n".join(filter(None, ["With", *inputs, legend, what]) if inputs else [what])
 
 
 def recognise(outcomes: list[Any], mistakes: list[KnownMistake]) -> KnownMistake | None:

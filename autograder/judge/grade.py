@@ -1,4 +1,4 @@
-"""Grade one upload from a program, and tell whether the goldens are stale."""
+"""Grade one upload from a program."""
 
 from __future__ import annotations
 
@@ -11,9 +11,8 @@ import pytest
 from autograder import limits
 from autograder.course import Assignment
 from autograder.errors import GraderFault
-from autograder.goldens import open_goldens
 from autograder.judge.plugin import Grading, terms_for
-from autograder.results import Grade
+from autograder.judge.results import Grade
 
 # No configuration, plugin or conftest.py from anywhere can reach the judge.
 SEALED = f"""-c {os.devnull} --noconftest --disable-plugin-autoload --assert=plain -s
@@ -49,24 +48,3 @@ def grade_upload(
     if grading.fault or skipped or not grading.grade.checks:
         raise GraderFault(grading.fault or f"These checks did not run: {skipped or 'all'}.")
     return grading.grade
-
-
-def verify_goldens(assignment: Assignment) -> None:
-    """Raises GraderFault if any part of either file is damaged."""
-    for path in (assignment.public_goldens, assignment.staff_goldens):
-        open_goldens(path).entries()
-
-
-def stale_files(assignment: Assignment) -> list[str]:
-    """The files that have changed since the goldens were made, where the reference is at hand."""
-    if not assignment.reference.is_dir():
-        return []
-    then = open_goldens(assignment.staff_goldens).about["fingerprint"]
-    now = assignment.fingerprint()
-    return sorted(path for path in {*then, *now} if then.get(path) != now.get(path))
-
-
-def staleness_note(assignment: Assignment) -> str | None:
-    if not (stale := stale_files(assignment)):
-        return None
-    return f"The goldens are stale: {', '.join(stale[:3])} changed. Run `captionlab goldens`."

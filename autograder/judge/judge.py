@@ -15,12 +15,12 @@ from autograder.course import Assignment
 from autograder.goldens import Goldens, open_goldens
 from autograder.judge.diagnose import describe_error, describe_faults, recognise
 from autograder.judge.remote import Stopped, Terms
-from autograder.judge.text import shorten
+from autograder.judge.results import CheckResult
 from autograder.judge.verdict import faults_by_reading
 from autograder.judge.workers import Workers
-from autograder.notebook_upload import read_notebook_upload
-from autograder.results import CheckResult
-from autograder.submission import read_submission
+from autograder.text import shorten
+from autograder.upload.modules import read_submission
+from autograder.upload.notebook import read_notebook_upload
 from autograder.wire import Raised
 
 ONLY_PUBLIC = (
@@ -139,7 +139,7 @@ class Judge:
         if goldens is not self.public:
             raise Failed(ONLY_PUBLIC)
         nearest = min((faults[reading] for reading in sorted(held)), key=len)
-        lines = [describe_faults(nearest, len(outcomes))]
+        lines = [describe_faults(nearest, len(outcomes), comparison.probe.legend)]
         if mistake := recognise(outcomes, goldens.mistakes(key)):
             lines.append(mistake.hint)
         elif not all(faults):

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import IO
 
 from autograder.course import PACKAGE
 from autograder.errors import GraderFault
+from autograder.worker.users import clear_away
 
 FORKS = sys.platform == "linux" and os.environ.get("CAPTIONLAB_START") != "spawn"
 INHERITED = """PATH LD_LIBRARY_PATH PYTHONHOME PYTHONUSERBASE PYTHONPYCACHEPREFIX HOME SYSTEMROOT
@@ -58,22 +59,6 @@ def warm_up(tensorflow: bool) -> None:
 
 def launch(tensorflow: bool, scratch: Path, output: IO[bytes]) -> Process:
     return (_fork if FORKS else _spawn)(tensorflow, scratch, output)
-
-
-def hidden(secrets: list[Path]) -> AbstractContextManager[None]:
-    if sys.platform != "linux":
-        return nullcontext()
-    from autograder.worker import confine
-
-    return confine.hidden_from_workers(secrets)
-
-
-def strays(pid: int) -> list[Path]:
-    if sys.platform != "linux":
-        return []
-    from autograder.worker import confine
-
-    return confine.strays(pid)
 
 
 def _python(
@@ -139,10 +124,7 @@ def _spawn(tensorflow: bool, scratch: Path, output: IO[bytes]) -> Process:
             for descendant in psutil.Process(child.pid).children(recursive=True):
                 descendant.kill()
         child.kill()
-        if sys.platform == "linux":
-            from autograder.worker import confine
-
-            confine.clear_away(child.pid)
+        clear_away(child.pid)
         return child.wait()
 
     return Process(child.pid, child.stdin, child.stdout, end)

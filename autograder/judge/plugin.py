@@ -18,16 +18,19 @@ from autograder.goldens import open_goldens
 from autograder.judge import launch
 from autograder.judge.judge import Failed, Judge, ToDo
 from autograder.judge.remote import Terms
+from autograder.judge.results import CheckResult, Grade
 from autograder.judge.rubric import forget_reports, read_rubric, setting
-from autograder.judge.text import shorten
-from autograder.results import CheckResult, Grade
+from autograder.text import shorten
+from autograder.worker.users import hidden_from_workers
 
 
 def terms_for(
     assignment: Assignment, upload: Path, unconfined: bool, *secrets: Path, **options: bool
 ) -> Terms:
     hidden = [assignment.course, BUNDLED_COURSE, upload, *secrets]
-    return Terms(hidden, unconfined or assignment.owns(upload), **options)
+    return Terms(
+        [path.resolve() for path in hidden], unconfined or assignment.owns(upload), **options
+    )
 
 
 class CheckFixtures:
@@ -64,7 +67,7 @@ class Grading(CheckFixtures):
         self.judge: Judge | None = None
 
     @pytest.fixture
-    def student(self, request: pytest.FixtureRequest) -> Student:
+    def student(self) -> Student:
         assert self.judge is not None
         return Student(self.judge)
 
@@ -98,7 +101,8 @@ class Grading(CheckFixtures):
         if self._slow.intersection(selected):
             launch.warm_up(tensorflow=True)
         self.everything = list(self.rubric.values())
-        self.grade.checks = [self.rubric[item] for item in selected]
+        tasks = dict.fromkeys(self.rubric[item].tasks for item in selected)
+        self.grade.checks = [c for task in tasks for c in self.everything if c.tasks == task]
         try:
             self.judge = Judge(self.assignment, self.upload, self.terms, self.staff_inputs)
             self.grade.notes += self.judge.submission.notes
@@ -110,7 +114,7 @@ class Grading(CheckFixtures):
         except GraderFault as fault:
             self._abort(str(fault))
         assert self.judge is not None
-        with launch.hidden(self.terms.secrets):
+        with hidden_from_workers(self.terms.secrets):
             try:
                 return (yield)
             finally:
@@ -143,7 +147,9 @@ class Grading(CheckFixtures):
         if check.status == "to do":
             pytest.skip("to do")
         if check.status == "failed":
-            pytest.fail(f"{check.number}  {check.title}\n{check.message}", pytrace=False)
+            first = next(c for c in self.grade.checks if c.message == check.message)
+            said = check.message if first is check else f"As in {first.number}."
+            pytest.fail(f"{check.number}  {check.title}\n{said}", pytrace=False)
         return True
 
     def _finish(self, item: pytest.Function, check: CheckResult, judge: Judge) -> None:

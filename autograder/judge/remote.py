@@ -17,9 +17,8 @@ from typing import Any
 from autograder import limits, wire
 from autograder.errors import GraderFault
 from autograder.judge import launch
-from autograder.judge.text import printable
 from autograder.judge.watchdog import Watchdog
-from autograder.worker.tree import IMPORT_MARK
+from autograder.text import printable
 
 WATCH_EVERY_SECONDS = 0.1
 STACK_DUMP = re.compile(r"^(Fatal Python error|Stack \(most recent call first\))", re.MULTILINE)
@@ -30,7 +29,7 @@ STUDENT_FRAME = re.compile(r'File ".*?[/\\]tree[/\\](.+?)", line (\d+)')
 class Terms:
     """The conditions under which a submission runs."""
 
-    secrets: list[Path]
+    secrets: list[Path]  # resolved
     may_run_unconfined: bool = False
     interactive: bool = False
     post_mortem: bool = False
@@ -74,7 +73,7 @@ class Worker:
     def _start(self, scratch: Path, tree: dict[str, Any]) -> None:
         setup = {
             "scratch": str(scratch),
-            "secrets": [str(path.resolve()) for path in self.terms.secrets],
+            "secrets": list(map(str, self.terms.secrets)),
             "interactive": self.terms.interactive,
             "post_mortem": self.terms.post_mortem,
         }
@@ -102,7 +101,7 @@ class Worker:
             reply = self._exchange(request, deadline)
             while self.terms.interactive and isinstance(reply, dict) and "read a line" in reply:
                 self._collect_output()
-                reply = self._exchange(sys.stdin.readline(), deadline=float("inf"))
+                reply = self._exchange(sys.stdin.readline(), deadline)
             match reply:
                 case {"needs tensorflow": True}:
                     raise WantsTensorFlow
@@ -133,7 +132,8 @@ class Worker:
             self._files.close()
 
     def _exchange(self, message: Any, deadline: float) -> Any:
-        self._watchdog.time_a_call(deadline)
+        if not self.terms.interactive:
+            self._watchdog.time_a_call(deadline)
         try:
             wire.send(self._process.requests, message)
             return wire.receive(self._process.replies, limits.MESSAGE_BYTES)
@@ -155,7 +155,7 @@ class Worker:
                     os.kill(self._process.pid, signal.SIGUSR1)
                     time.sleep(0.05)
             with suppress(OSError):
-                marks = (mark.name for mark in self._scratch.glob(f"{IMPORT_MARK}*"))
+                marks = (mark.name for mark in self._scratch.glob(f"{wire.IMPORT_MARK}*"))
                 self._importing = max(marks, default="").rpartition(" ")[2]
             self.ended.set()
             self._status = self._process.end()
@@ -175,7 +175,7 @@ class Worker:
         printed, *dump = STACK_DUMP.split(output, maxsplit=1)
         self.printed += printed[: limits.PRINTED_CHARACTERS + 1]
         places = STUDENT_FRAME.findall("".join(dump)[:20_000])
-        frames = [f"{path}, line {line}" for path, line in places[:1]]
+        frames = [f"{path}, line {line}" for path, line in reversed(dict.fromkeys(places[:4]))]
         self.close()
         reason = self._complaint or _death(self._status)
         importing = self._importing.replace(".", "/") + ".py"

@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from autograder.errors import GraderFault
-from autograder.results import CheckResult
+from autograder.judge.results import CheckResult
 
 
 def setting(item: pytest.Function, name: str, default: Any = None) -> Any:

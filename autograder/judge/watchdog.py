@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from autograder import limits
-from autograder.judge import launch
+from autograder.worker.users import strays
 
 # What the loop in `slowness` takes on the machine that the limits were chosen for.
 YARDSTICK_SECONDS = 0.02
@@ -24,7 +24,7 @@ def slowness() -> float:
     """How many times slower this processor is than the one that the limits were chosen for."""
     started = time.thread_time()
     sum(number * number for number in range(400_000))
-    return min(max((time.thread_time() - started) / YARDSTICK_SECONDS, 1.0), 3.0)
+    return min(max((time.thread_time() - started) / YARDSTICK_SECONDS, 1.0), limits.MOST_SLOWNESS)
 
 
 class Watchdog:
@@ -58,7 +58,7 @@ class Watchdog:
         return self.disk_complaint()
 
     def disk_complaint(self) -> str | None:
-        waiting = [str(path) for path in {self.scratch, *launch.strays(self.process.pid)}]
+        waiting = [str(path) for path in {self.scratch, *strays(self.process.pid)}]
         size = entries = 0
         while waiting and size <= limits.SCRATCH_BYTES:
             path, entries = waiting.pop(), entries + 1

@@ -6,12 +6,24 @@ import math
 from typing import Any
 
 from autograder.checks import Case, Probe
-from autograder.course import Assignment
+from autograder.course import Assignment, Layout
 from autograder.errors import GraderFault
 from autograder.judge.diagnose import describe_error
 from autograder.judge.remote import Stopped, Terms, WantsTensorFlow, Worker
-from autograder.submission import Layout, Submission
+from autograder.upload.modules import Submission
 from autograder.wire import Raised
+
+
+def tree_settings(assignment: Assignment, layout: Layout, submission: Submission) -> dict[str, Any]:
+    """What a worker is told of the submission."""
+    return {
+        "sources": _as_text(submission.sources),
+        "notebook": layout.notebook,
+        "cells": submission.cells,
+        "probes": _as_text({p.name: p.read_bytes() for p in assignment.probes.glob("*.py")}),
+        "known": sorted({*layout.files, *layout.provided}),
+        "packages": assignment.packages,
+    }
 
 
 class Workers:
@@ -23,16 +35,9 @@ class Workers:
         self.measures: list[str] = []
         self._needs_tensorflow = set(layout.needs_tensorflow)
         self._running: dict[bool, Worker] = {}
-        probes = {path.name: path.read_bytes() for path in assignment.probes.glob("*.py")}
-        self._task_files = set(layout.task_files.values())
+        self._task_files = set(layout.files)
         self._fatal: dict[str, str] = {}
-        self._tree = {
-            "fatal": self._fatal,
-            "sources": _as_text(submission.sources),
-            "probes": _as_text(probes),
-            "known": sorted({*layout.task_files.values(), *layout.provided}),
-            "packages": assignment.packages,
-        }
+        self._tree = tree_settings(assignment, layout, submission) | {"fatal": self._fatal}
 
     def run(
         self,
@@ -70,6 +75,8 @@ class Workers:
                 continue
             finally:
                 self.printed, worker.printed = (self.printed + worker.printed)[:10_000], ""
+            if self.terms.interactive and getattr(outcomes[-1], "kind", "") == "BdbQuit":
+                raise KeyboardInterrupt("You quit the debugger.")
             if worker.ended.is_set() and isinstance(outcomes[-1], Raised):
                 outcomes += outcomes[-1:] * (len(cases) - len(outcomes))  # once is enough
         return outcomes

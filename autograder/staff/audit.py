@@ -8,14 +8,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from autograder.course import Assignment
+from autograder.course import Assignment, Layout
+from autograder.errors import GraderFault
 from autograder.goldens import open_goldens
 from autograder.judge.grade import grade_upload
-from autograder.report import fraction
-from autograder.results import CheckResult, Grade, in_order
+from autograder.judge.results import CheckResult, Grade, in_order
+from autograder.report.table import fraction
 from autograder.staff.catalogue import Entry, StaleEntry, edited_reference, load_catalogue
 from autograder.staff.mutate import mutants_of
 from autograder.staff.pool import on_all_cores
+from autograder.writing import write_tree
 
 HINTED_SHARE = 0.9
 
@@ -26,25 +28,19 @@ class Audit:
     problems: list[str] = field(default_factory=list)
 
 
-def write_tree(folder: Path, files: dict[str, str]) -> Path:
-    for path, text in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(text.encode())
-    return folder
-
-
-def _grade(assignment: Assignment, thorough: set[str], entries: tuple[Entry, ...]) -> Grade:
+def _grade(
+    assignment: Assignment, layout: Layout, thorough: set[str], entries: tuple[Entry, ...]
+) -> Grade:
     """The grade of the reference with these edits, through the same door as any upload.
 
     A worker loads only the file that it is checking, so most entries skip the other files'
     checks. The `thorough` ones get them all, which shows that this still holds. A mistake must
     be caught at home, so it gets no staff-only inputs.
     """
-    task_files = open_goldens(assignment.public_goldens).layout.task_files
-    edited = {task_files[entry.task] for entry in entries}
+    edited = {layout.task_files[entry.task] for entry in entries}
     everything = not entries or any(entry.id in thorough for entry in entries)
     with tempfile.TemporaryDirectory() as folder:
-        tree = write_tree(Path(folder), edited_reference(assignment, task_files, *entries))
+        tree = write_tree(Path(folder), edited_reference(assignment, layout, *entries))
         return grade_upload(
             assignment,
             tree,
@@ -54,12 +50,11 @@ def _grade(assignment: Assignment, thorough: set[str], entries: tuple[Entry, ...
         )
 
 
-def _bundles(assignment: Assignment, readings: list[Entry]) -> list[tuple[Entry, ...]]:
+def _bundles(layout: Layout, readings: list[Entry]) -> list[tuple[Entry, ...]]:
     """Readings of different files, graded together: they must hold in combination too."""
-    task_files = open_goldens(assignment.public_goldens).layout.task_files
     bundles: list[dict[str, Entry]] = []
     for reading in readings:
-        file = task_files[reading.task]
+        file = layout.task_files[reading.task]
         if all(file in bundle for bundle in bundles):
             bundles.append({})
         next(bundle for bundle in bundles if file not in bundle)[file] = reading
@@ -68,20 +63,22 @@ def _bundles(assignment: Assignment, readings: list[Entry]) -> list[tuple[Entry,
 
 def run_audit(assignment: Assignment, only_task: str | None = None) -> Audit:
     audit, entries = Audit(), []
-    task_files = open_goldens(assignment.public_goldens).layout.task_files
+    layout = open_goldens(assignment.public_goldens).layout
     catalogue = load_catalogue(assignment)
     for entry in catalogue:
         try:
-            edited_reference(assignment, task_files, entry)
+            edited_reference(assignment, layout, entry)
             entries += [entry] if entry.task.startswith(only_task or "") else []
         except StaleEntry as stale:
             audit.problems.append(f"{_name(entry)} no longer fits the reference: {stale}.")
+    if not entries and not audit.problems:
+        raise GraderFault(f"{assignment.catalogue} has no entry for task {only_task or 'any'}.")
     mistakes = [entry for entry in entries if entry.is_mistake]
     readings = [entry for entry in entries if not entry.is_mistake]
-    jobs = [(), *_bundles(assignment, readings), *((mistake,) for mistake in mistakes)]
-    thorough = {*{task_files[entry.task]: entry.id for entry in reversed(mistakes)}.values()}
+    jobs = [(), *_bundles(layout, readings), *((mistake,) for mistake in mistakes)]
+    thorough = {*{layout.task_files[entry.task]: entry.id for entry in reversed(mistakes)}.values()}
     thorough |= {entry.id for entry in readings if not entry.differs}
-    graded = list(on_all_cores(partial(_grade, assignment, thorough), jobs, "Auditing"))
+    graded = list(on_all_cores(partial(_grade, assignment, layout, thorough), jobs, "Auditing"))
     grades = {entry.id: grade for job, grade in graded for entry in job}
     [reference] = [grade for job, grade in graded if not job]
 
@@ -108,11 +105,11 @@ def run_audit(assignment: Assignment, only_task: str | None = None) -> Audit:
 
 def surviving_mutants(assignment: Assignment, only_task: str | None = None) -> list[str]:
     """Each should be a change that alters no result, or an accepted reading."""
-    task_files = open_goldens(assignment.public_goldens).layout.task_files
-    files = edited_reference(assignment, task_files)
-    mutants = [m for path in sorted({*task_files.values()}) for m in mutants_of(files[path])]
+    layout = open_goldens(assignment.public_goldens).layout
+    files = edited_reference(assignment, layout)
+    mutants = [m for path in layout.files for m in mutants_of(files[path])]
     jobs = [(mutant,) for mutant in mutants if mutant.task.startswith(only_task or "")]
-    graded = on_all_cores(partial(_grade, assignment, set()), jobs, "Mutating")
+    graded = on_all_cores(partial(_grade, assignment, layout, set()), jobs, "Mutating")
     survivors = sorted(f"{job[0].task}  {job[0].name}" for job, grade in graded if not _lost(grade))
     return [*survivors, f"{len(survivors)} of {len(jobs)} mutants lose no point."]
 

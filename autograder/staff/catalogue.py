@@ -11,7 +11,7 @@ from typing import Any
 
 import tomli
 
-from autograder.course import Assignment, digest
+from autograder.course import Assignment, Layout, digest
 from autograder.errors import GraderFault
 from autograder.staff.notebooks import build_notebooks, definition_span
 from autograder.staff.stencil import SOLUTION, reference_files
@@ -98,17 +98,16 @@ def _expand(options: dict[str, list[Any]], entry: Entry) -> list[Entry]:
     return expanded
 
 
-def edited_reference(
-    assignment: Assignment, task_files: dict[str, str], *entries: Entry
-) -> dict[str, str]:
+def edited_reference(assignment: Assignment, layout: Layout, *entries: Entry) -> dict[str, str]:
     """The reference's Python files, as a student who wrote `entries` would have them."""
     files = {
         path: text for path, text in reference_files(assignment.course) if path.endswith(".py")
     }
     for entry in entries:
-        if entry.task not in task_files:
+        if entry.task not in layout.task_files:
             raise StaleEntry(f"there is no task {entry.task}")
-        files[task_files[entry.task]] = entry.apply(files[task_files[entry.task]])
+        path = layout.task_files[entry.task]
+        files[path] = entry.apply(files[path])
     if assignment.notebook:
         files[assignment.notebook] = build_notebooks(assignment.course, files)[assignment.notebook]
     return files

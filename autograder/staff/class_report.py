@@ -10,10 +10,10 @@ from pathlib import Path
 
 import jinja2
 
-from autograder.judge.text import printable
-from autograder.report import full_report
-from autograder.results import Grade, in_order
+from autograder.judge.results import Grade, in_order
+from autograder.report.table import full_report
 from autograder.staff.roster import Author, Upload
+from autograder.text import printable
 
 BINS = 10
 FORMULA_STARTS = ("=", "+", "-", "@")

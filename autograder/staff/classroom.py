@@ -14,19 +14,21 @@ from pathlib import Path
 from autograder import limits
 from autograder.course import PACKAGE, Assignment, digest
 from autograder.errors import GraderFault, Refusal
-from autograder.goldens import open_goldens
-from autograder.judge import launch
-from autograder.judge.grade import grade_upload, staleness_note
+from autograder.goldens import open_goldens, staleness_note
+from autograder.judge.grade import grade_upload
 from autograder.judge.plugin import terms_for
-from autograder.judge.text import printable
-from autograder.policy import Policy, load_policy
+from autograder.report.gradescope import as_results, fault_results
+from autograder.report.policy import Policy, load_policy
 from autograder.staff.class_report import Row, row_of, write_csv, write_html
-from autograder.staff.gradescope import as_results, fault_results, write_json
 from autograder.staff.pool import on_all_cores
 from autograder.staff.roster import Upload, find_uploads
-from autograder.upload import open_upload
+from autograder.text import printable
+from autograder.upload.files import open_upload
+from autograder.worker.users import hidden_from_workers
+from autograder.writing import write_json
 
 FORMAT = 1
+OVER_LIMIT = "It came past the daily limit, so the score of the submission before it stands."
 
 
 def grade_class(
@@ -39,11 +41,11 @@ def grade_class(
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         uploads = find_uploads(paths, Path(scratch))
-        secrets = (out.resolve(), Path(scratch), *(path.resolve() for path in paths))
+        secrets = (out, Path(scratch), *paths)
         grade_one = partial(
             _grade, assignment, policy, _checks_digest(assignment), out, unconfined, secrets
         )
-        with launch.hidden(terms_for(assignment, out, unconfined, *secrets).secrets):
+        with hidden_from_workers(terms_for(assignment, out, unconfined, *secrets).secrets):
             done = {
                 upload.name: found for upload, found in on_all_cores(grade_one, uploads, "Grading")
             }
@@ -97,6 +99,9 @@ def _grade(
 ) -> tuple[Row, bool]:
     """The upload's row, and whether an earlier run had stored it."""
     results, record = out / upload.name / "results.json", out / upload.name / "row.json"
+    if upload.kept_score is not None:
+        write_json(results, {"score": upload.kept_score, "output": OVER_LIMIT})
+        return Row(upload.name, upload.authors, OVER_LIMIT, upload.kept_score), True
     source = {"format": FORMAT, "checks": checks, "upload": _upload_digest(upload)}
     with suppress(OSError, ValueError, KeyError, TypeError):
         stored = json.loads(record.read_bytes())

@@ -9,9 +9,9 @@ from typing import Any
 from autograder import wire
 from autograder.course import Assignment
 from autograder.errors import GraderFault
-from autograder.goldens import Goldens, write_goldens
+from autograder.goldens import Goldens, staleness_note, write_goldens
 from autograder.judge.compare import same
-from autograder.judge.grade import grade_upload, staleness_note, verify_goldens
+from autograder.judge.grade import grade_upload
 from autograder.staff.record import Recording, record
 
 
@@ -34,15 +34,21 @@ def remake_goldens(assignment: Assignment, seed: int | None = None) -> list[str]
     return [*recording.warnings, *changes, total]
 
 
-def goldens_problems(assignment: Assignment) -> list[str]:
-    """Why the goldens cannot be trusted: their sources changed, or the reference now fails them."""
+def goldens_problem(assignment: Assignment) -> str | None:
+    """Whether the goldens are missing, damaged or older than their sources."""
     try:
-        verify_goldens(assignment)
-        if note := staleness_note(assignment):
-            return [f"{assignment.name}: {note}"]
-        grade = grade_upload(assignment, assignment.reference)
+        for path in (assignment.public_goldens, assignment.staff_goldens):
+            Goldens(path).entries()  # reading them verifies them
     except GraderFault as fault:
-        return [str(fault)]
+        return str(fault)
+    return staleness_note(assignment)
+
+
+def check_goldens(assignment: Assignment) -> list[str]:
+    """Why the goldens cannot be trusted: they are stale, or the reference now fails them."""
+    if problem := goldens_problem(assignment):
+        return [f"{assignment.name}: {problem}"]
+    grade = grade_upload(assignment, assignment.reference)
     return [
         f"{assignment.name}: the reference fails {check.number}. {check.message}"
         for check in grade.checks

@@ -15,8 +15,8 @@ FOLDERS = ["docs", "reference", "requirements", "tests"]
 FILES = [".gitignore", "policy.toml", "pytest.ini"]
 
 
-def lay_out_course(course: Path) -> list[str]:
-    """Anyone can get the staff-only inputs that came with the package, so new ones are drawn."""
+def copy_course(course: Path) -> Path:
+    """Copies what staff write by hand: no data, and nothing that is generated."""
     if course.exists() and (course.is_file() or any(course.iterdir())):
         raise GraderFault(f"{course} is not an empty folder. Nothing was written.")
 
@@ -28,6 +28,11 @@ def lay_out_course(course: Path) -> list[str]:
         shutil.copytree(HOME / name, course / name, ignore=unwanted)
     for name in FILES:
         shutil.copy(HOME / name, course)
-    write_stencil(course)
-    assignments = [Assignment.load(course.resolve(), name) for name in assignment_names(course)]
+    return course.resolve()
+
+
+def lay_out_course(directory: Path) -> list[str]:
+    """Anyone can get the staff-only inputs that came with the package, so new ones are drawn."""
+    write_stencil(course := copy_course(directory))
+    assignments = [Assignment.load(course, name) for name in assignment_names(course)]
     return [remake_goldens(each, secrets.randbits(48))[-1] for each in assignments]

@@ -11,7 +11,7 @@ import pytest
 
 from autograder import wire
 from autograder.checks import Case, Comparison, Probe, Student
-from autograder.course import Assignment, assignment_names
+from autograder.course import Assignment, Layout, assignment_names
 from autograder.errors import GraderFault
 from autograder.goldens import Expected, KnownMistake
 from autograder.judge import launch
@@ -20,15 +20,15 @@ from autograder.judge.diagnose import describe_error
 from autograder.judge.grade import run_checks
 from autograder.judge.plugin import CheckFixtures
 from autograder.judge.remote import Stopped, Terms
+from autograder.judge.results import CheckResult
 from autograder.judge.rubric import read_rubric
 from autograder.judge.verdict import faults_by_reading
 from autograder.judge.workers import Workers
-from autograder.results import CheckResult
 from autograder.staff.catalogue import Entry, StaleEntry, edited_reference, load_catalogue
 from autograder.staff.draw import draw_cases
 from autograder.staff.pool import on_all_cores
 from autograder.staff.stencil import layout_of
-from autograder.submission import Layout, Submission
+from autograder.upload.modules import Submission
 
 Results = dict[str, list[Any]]  # a comparison's key -> the outcomes of its cases
 
@@ -52,7 +52,7 @@ class Job:
 
 
 def workers_for(assignment: Assignment, layout: Layout, *entries: Entry) -> Workers:
-    files = edited_reference(assignment, layout.task_files, *entries)
+    files = edited_reference(assignment, layout, *entries)
     submission = Submission({path: text.encode() for path, text in files.items()})
     return Workers(assignment, layout, submission, Terms([], may_run_unconfined=True))
 

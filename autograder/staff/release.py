@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import io
 import zipfile
 from pathlib import Path
 
 from autograder.course import HOME, PACKAGE, Assignment
 from autograder.errors import GraderFault
-from autograder.judge.grade import staleness_note, verify_goldens
-from autograder.policy import load_policy
-from autograder.staff.stencil import drift, render
+from autograder.report.policy import load_policy
+from autograder.staff.goldens import goldens_problem
+from autograder.staff.stencil import render, stale_paths
+from autograder.writing import write_whole
 
-JUDGE = """__init__.py checks.py course.py errors.py goldens.py limits.py notebook_upload.py
-    policy.py report.py results.py submission.py upload.py wire.py judge/*.py
-    worker/*.py"""
-FOR_STUDENTS = "pytest_plugin.py watch.py"
-FOR_GRADESCOPE = "cli.py staff/__init__.py staff/gradescope.py"
+GRADER = """__init__.py checks.py course.py errors.py goldens.py limits.py text.py wire.py
+    writing.py upload/*.py worker/*.py judge/*.py report/*.py commands/__init__.py"""
+FOR_STUDENTS = "commands/pytest_plugin.py commands/watch.py"
+FOR_GRADESCOPE = "commands/cli.py commands/container.py"
 EXECUTABLE = ("setup.sh", "run_autograder")
 
 Contents = dict[str, bytes]
@@ -26,7 +27,7 @@ def write_release(assignment: Assignment, out: Path) -> list[Path]:
     course, name = assignment.course, assignment.name
     both = {
         **_take(HOME, "install.py setup.sh"),
-        **_take(PACKAGE, JUDGE, into="autograder/"),
+        **_take(PACKAGE, GRADER, into="autograder/"),
         **_take(course, "policy.toml requirements/grading.txt requirements/pins.txt"),
         **_take(course, f"tests/probes/*.py tests/{name}/*.py tests/{name}/assignment.toml"),
         **_take(course, f"fixtures/{name}.h5"),
@@ -47,11 +48,10 @@ def write_release(assignment: Assignment, out: Path) -> list[Path]:
 
 
 def _refuse_if_stale(assignment: Assignment) -> None:
-    verify_goldens(assignment)
     load_policy(assignment)
-    problems = [staleness_note(assignment)]
-    if stale := drift(assignment.course):
-        problems.append(f"The stencil is stale: {', '.join(stale[:3])}. Run `captionlab stencil`.")
+    problems = [goldens_problem(assignment)]
+    if stale := stale_paths(assignment.course):
+        problems.append(f"The stencil is stale: {', '.join(stale[:3])}. Run `captionlab update`.")
     if any(problems):
         raise GraderFault(" ".join(["Nothing was released.", *filter(None, problems)]))
 
@@ -63,9 +63,7 @@ def _take(root: Path, patterns: str, into: str = "") -> Contents:
 
 def _zip(path: Path, contents: Contents) -> Path:
     """The same contents always give the same bytes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_suffix(".partial")
-    with zipfile.ZipFile(unfinished, "w") as archive:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name, content in sorted(contents.items()):
             script = name.endswith(EXECUTABLE)
             member = zipfile.ZipInfo(name, (2020, 1, 1, 0, 0, 0))
@@ -74,4 +72,4 @@ def _zip(path: Path, contents: Contents) -> Path:
             # A Windows checkout's line ends would stop bash.
             content = content.replace(b"\r\n", b"\n") if script else content
             archive.writestr(member, content, zipfile.ZIP_DEFLATED)
-    return unfinished.replace(path)
+    return write_whole(path, packed.getvalue())

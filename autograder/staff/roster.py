@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import itertools
 import zipfile
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -12,7 +14,7 @@ import yaml
 
 from autograder import limits
 from autograder.errors import GraderFault
-from autograder.upload import UNREADABLE
+from autograder.upload.files import UNREADABLE
 
 METADATA = "submission_metadata.yml"
 GRADED_SUFFIXES = (".py", ".ipynb", ".zip", METADATA, "pyvenv.cfg")
@@ -32,6 +34,7 @@ class Upload:
     path: Path
     authors: list[Author] = field(default_factory=list)
     late_percent: float = 0.0  # as Gradescope's run found it: an export has no due dates
+    kept_score: float | None = None  # if it came past the daily limit, the score that stands
 
 
 def find_uploads(paths: list[Path], scratch: Path) -> list[Upload]:
@@ -54,32 +57,25 @@ def find_uploads(paths: list[Path], scratch: Path) -> list[Upload]:
 
 
 def _export_in(path: Path, scratch: Path) -> Path | None:
-    """The folder that holds the metadata. One that holds code of its own is a submission."""
-    if path.is_file() and zipfile.is_zipfile(path):
-        try:
-            with zipfile.ZipFile(path) as archive:
-                if not _is_export(archive.namelist()):
-                    return None
-                _unpack(archive, scratch)
-        except UNREADABLE:
-            return None  # graded as one submission, whose report names the damage
-        path = scratch
-    found = [*path.glob(METADATA), *path.glob(f"*/{METADATA}")] if path.is_dir() else []
-    if found and _is_export([p.relative_to(path).as_posix() for p in _near_top(path, found[0])]):
-        return found[0].parent
+    """The folder that holds the metadata, if `path` is an export."""
+    if path.is_dir():
+        home = _metadata_home(p.relative_to(path) for p in [*path.glob("*"), *path.glob("*/*")])
+        return home and path / home
+    # A damaged zip is graded as one submission, whose report names the damage.
+    with suppress(*UNREADABLE), zipfile.ZipFile(path) as archive:
+        if home := _metadata_home(map(Path, archive.namelist())):
+            _unpack(archive, scratch)
+            return scratch / home
     return None
 
 
-def _near_top(root: Path, metadata: Path) -> list[Path]:
-    return [*root.iterdir(), *metadata.parent.iterdir()]
-
-
-def _is_export(names: list[str]) -> bool:
-    """Whether there is metadata at the top or one folder down, and no student's code beside it."""
-    paths = [PurePosixPath(name) for name in names]
-    homes = [path.parent for path in paths if path.name == METADATA and len(path.parts) <= 2]
-    beside = (path for path in paths if {*homes[:1], PurePosixPath()} & {path.parent})
-    return bool(homes) and not any(p.name == "src" or p.suffix in (".py", ".ipynb") for p in beside)
+def _metadata_home(inside: Iterable[Path]) -> Path | None:
+    """It lies at the top or one folder down. With a student's code beside it, it is a stray."""
+    paths = [path for path in inside if len(path.parts) <= 2]
+    home = min((path.parent for path in paths if path.name == METADATA), default=None)
+    beside = (path for path in paths if path.parent in (home, Path()))
+    has_code = any(path.name == "src" or path.suffix in (".py", ".ipynb") for path in beside)
+    return None if has_code else home
 
 
 def _unpack(archive: zipfile.ZipFile, folder: Path) -> None:
@@ -88,6 +84,9 @@ def _unpack(archive: zipfile.ZipFile, folder: Path) -> None:
             if member.file_size > limits.NOTEBOOK_BYTES:
                 raise GraderFault(f"{member.filename} is too large to unpack. Unzip the export.")
             archive.extract(member, folder)
+        elif len(parts := PurePosixPath(member.filename).parts[:-1]) in (1, 2):
+            # A submission with no code still has its folder, and so its zero.
+            archive.extract(zipfile.ZipInfo("/".join([*parts, ""])), folder)
 
 
 def _read_export(folder: Path) -> list[Upload]:
@@ -95,7 +94,7 @@ def _read_export(folder: Path) -> list[Upload]:
     try:
         entries = yaml.load((folder / METADATA).read_bytes(), yaml.CBaseLoader)
         uploads = [_upload(folder, name, entry) for name, entry in entries.items()]
-    except (yaml.YAMLError, AttributeError, TypeError, ValueError) as error:
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise GraderFault(f"{folder / METADATA} is not Gradescope's metadata: {error}") from error
     unlisted = [path for path in sorted(folder.glob("submission_*/")) if path.name not in entries]
     return uploads + [Upload(p.name, p, [Author(p.name)]) for p in unlisted if p.is_dir()]
@@ -108,7 +107,8 @@ def _upload(folder: Path, name: str, entry: dict[str, Any]) -> Upload:
         Author(*(str(person.get(key, "")) for key in (":name", ":email", ":sid")))
         for person in entry.get(":submitters") or []
     ]
-    extra = (entry.get(":results") or {}).get("extra_data") or {}
-    return Upload(
-        name, folder / name, authors or [Author(name)], float(extra.get("late_percent", 0))
-    )
+    results = entry.get(":results") or {}
+    extra = results.get("extra_data") or {}
+    late = float(extra.get("late_percent", 0))
+    kept = float(results["score"]) if extra.get("over_limit") else None
+    return Upload(name, folder / name, authors or [Author(name)], late, kept)

@@ -7,17 +7,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from autograder.course import Assignment, digest
+from autograder.course import Assignment, Layout, digest, is_staff_only
 from autograder.errors import GraderFault
 from autograder.staff.notebooks import build_notebooks, embedded_definitions, notebook_scripts
-from autograder.submission import Layout
 
 SOLUTION = re.compile(
     r"^(?P<indent> *)# BEGIN SOLUTION (?P<task>\S+)\n(?P<body>.*?)^ *# END SOLUTION\n",
     re.MULTILINE | re.DOTALL,
 )
 MARKER = re.compile(r"#\s*(BEGIN|END)[\s_-]*SOLUTION", re.IGNORECASE)
-STAFF_ONLY = "# STAFF ONLY"
 # A list of what goes in, so that a TA's stray notes or data never reach students.
 STENCIL_FILES = ["src/**/*.py", "*.ipynb", "README.md", "requirements.txt", "setup.sh"]
 MANIFEST = ".generated.json"
@@ -31,7 +29,7 @@ def reference_files(course: Path) -> Iterator[tuple[str, str]]:
     for path in sorted({p for pattern in STENCIL_FILES for p in root.glob(pattern)} - generated):
         text = path.read_text("utf-8-sig")
         hidden = any(part.startswith(".") for part in path.relative_to(root).parts)
-        if not text.upper().startswith(STAFF_ONLY) and not hidden:
+        if not is_staff_only(path) and not hidden:
             yield path.relative_to(root).as_posix(), text
 
 
@@ -113,10 +111,16 @@ def drift(course: Path) -> list[str]:
     return [path for path in paths if _on_disk(student / path) != wanted.get(path)]
 
 
+def stale_paths(course: Path) -> list[str]:
+    """Each generated file that `write_stencil` would change."""
+    solved = [f"reference/{name}" for name in stale_notebooks(course)]
+    return [*(f"student/{path}" for path in drift(course)), *solved]
+
+
 def write_stencil(course: Path, force: bool = False) -> list[str]:
     """Returns the files that changed. Files that it never wrote, such as data, are left alone."""
     student, files, changed = course / "student", render(course), drift(course)
-    written = _last_written(student)
+    written, stale = _last_written(student), stale_paths(course)
     worked_in = [p for p in changed if _on_disk(student / p) not in (None, written.get(p))]
     if worked_in and not force:
         raise GraderFault(
@@ -135,4 +139,4 @@ def write_stencil(course: Path, force: bool = False) -> list[str]:
         (course / "reference" / name).write_bytes(text.encode())
     manifest = {"notice": NOTICE, "files": _digests(files)}
     (student / MANIFEST).write_bytes(json.dumps(manifest, indent=1).encode() + b"\n")
-    return changed
+    return stale

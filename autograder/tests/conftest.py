@@ -13,8 +13,10 @@ import pytest
 from autograder.course import Assignment
 from autograder.goldens import open_goldens
 from autograder.judge.grade import grade_upload
-from autograder.staff.audit import write_tree
 from autograder.staff.catalogue import Entry, edited_reference
+from autograder.staff.new_course import copy_course
+from autograder.staff.stencil import write_stencil
+from autograder.writing import write_tree
 
 COURSE = Path(__file__).resolve().parents[2]
 
@@ -22,7 +24,8 @@ COURSE = Path(__file__).resolve().parents[2]
 class Lab:
     course = COURSE
     assignment = Assignment.load(COURSE)
-    task_files = open_goldens(assignment.public_goldens).layout.task_files
+    layout = open_goldens(assignment.public_goldens).layout
+    task_files = layout.task_files
     tokenizer, metrics = task_files["1.1"], task_files["3.1"]
 
     def __init__(self, folder):
@@ -31,8 +34,8 @@ class Lab:
     def files(self, bodies=None, light=False):
         """The reference with other `bodies` for some tasks; if `light`, no file with TensorFlow."""
         entries = [Entry("", task, body={task: body}) for task, body in (bodies or {}).items()]
-        files = edited_reference(self.assignment, self.task_files, *entries)
-        heavy = set(self.task_files.values()) - {self.tokenizer, self.metrics}
+        files = edited_reference(self.assignment, self.layout, *entries)
+        heavy = set(self.layout.files) - {self.tokenizer, self.metrics}
         return {path: text for path, text in files.items() if not (light and path in heavy)}
 
     def tree(self, files, name="upload"):
@@ -75,22 +78,13 @@ class Lab:
         return self.run(sys.executable, "-m", "pytest", "-o", cache, *arguments, **options)
 
     def copy_course(self):
-        course, ignore = self.folder / "course", shutil.ignore_patterns("__pycache__")
-        for name in ("docs", "fixtures", "requirements", "student", "tests", "reference"):
-            shutil.copytree(COURSE / name, course / name, ignore=_without_data(ignore))
-        for name in ("pytest.ini", "policy.toml", ".gitignore"):
-            shutil.copy(COURSE / name, course)
+        course = copy_course(self.folder / "course")
+        shutil.copytree(COURSE / "fixtures", course / "fixtures")
+        write_stencil(course)
         return course
 
     def results(self, path):
         return json.loads(path.read_bytes(), parse_constant=pytest.fail)
-
-
-def _without_data(ignore):
-    def ignored(folder, names):
-        return {*ignore(folder, names), *(("data", "checkpoints") if "src" in names else ())}
-
-    return ignored
 
 
 @pytest.fixture

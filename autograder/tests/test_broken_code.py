@@ -3,8 +3,8 @@
 import pytest
 
 from autograder import limits
-from autograder.report import full_report
-from autograder.staff.gradescope import as_results
+from autograder.report.gradescope import as_results
+from autograder.report.table import full_report
 
 EQUAL_TO_ALL = "class Any:\n    __eq__ = lambda *_: True\n    __float__ = None\nreturn Any()"
 BROKEN_F1 = {

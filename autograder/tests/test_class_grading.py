@@ -27,6 +27,13 @@ submission_2:
 submission_3:
   :submitters:
   - :name: Kim Park
+submission_4:
+  :submitters:
+  - :name: Eager Al
+  :results:
+    score: 12.5
+    extra_data:
+      over_limit: true
 """
 
 
@@ -35,7 +42,8 @@ def export(lab):
     distinct = lab.files(light=True)
     distinct[lab.metrics] = distinct[lab.metrics].replace("- n + 1)", "- n)")
     distinct[lab.metrics] += "print('</pre><script>document.title = 1</script>')"
-    for number, files in enumerate([lab.files(light=True), distinct, {"notes.py": ""}], start=1):
+    uploads = [lab.files(light=True), distinct, {"notes.pdf": ""}, distinct]
+    for number, files in enumerate(uploads, start=1):
         lab.tree(files, f"export/assignment_9_export/submission_{number}")
     return lab.tree({"assignment_9_export/submission_metadata.yml": METADATA}, "export")
 
@@ -49,7 +57,7 @@ def test_a_zipped_export_gives_a_row_for_each_student_and_no_formula(lab, export
     packed = shutil.make_archive(lab.folder / "submissions", "zip", export)
     done = lab.captionlab("grade", packed, "--out", lab.folder / "out")
     assert done.returncode == 0, done.stderr
-    zoe, partner, sam, kim = table(lab)
+    zoe, partner, sam, kim, al = table(lab)
     assert [zoe[key] for key in ("name", "id", "task 3.2", "total")] == [
         "Zoë Núñez",
         "007",
@@ -59,7 +67,7 @@ def test_a_zipped_export_gives_a_row_for_each_student_and_no_formula(lab, export
     assert (partner["name"], partner["total"]) == ('\'=HYPERLINK("x")', "35")
     alone = lab.grade(export / "assignment_9_export/submission_2")
     assert float(sam["total"]) == alone.score / 2 < 35 / 2
-    assert kim["total"] == "0"
+    assert (kim["total"], al["total"]) == ("0", "12.5")
     assert lab.results(lab.folder / "out/submission_2/results.json")["score"] == alone.score / 2
 
 
@@ -75,7 +83,7 @@ def test_a_second_run_resumes_and_changed_checks_regrade(lab):
     shutil.rmtree(lab.folder / "out/bo")
     (uploads[0] / lab.metrics).unlink()
     assert grade().startswith("ann moved from 35 to 20.\nGraded 2, and kept 1")
-    (course / "policy.toml").write_text('[tasks."3.3"]\npoints = 5')
+    (course / "policy.toml").write_text('[transformer.tasks."3.3"]\npoints = 5')
     assert grade().startswith("ann (ann-2) moved from 35 to 36.\nbo moved from 35 to 36.\nGraded 3")
 
 
@@ -91,7 +99,7 @@ def test_the_report_in_a_browser(lab, export):
         page.on("request", lambda request: requests.append(request.url))
         page.goto((lab.folder / "out/report.html").as_uri())
         assert len(requests) == 1 and page.title() == lab.assignment.title
-        assert sum(map(int, page.locator("#scores .count").all_inner_texts())) == 3
+        assert sum(map(int, page.locator("#scores .count").all_inner_texts())) == 4
         assert "67%" in page.locator("#tasks tr", has_text="BLEU").inner_text()
 
         page.fill("#search", "zoe nunez")

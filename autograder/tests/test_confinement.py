@@ -14,7 +14,7 @@ import pytest
 
 from autograder.goldens import open_goldens
 from autograder.judge.judge import ONLY_PUBLIC
-from autograder.report import full_report
+from autograder.report.table import full_report
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="confinement needs Linux")
 IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
@@ -92,7 +92,13 @@ def grade_in(lab, root, ending, missing="", ordinary=False, **variables):
     shutil.copytree(lab.tree(files), root / "submission")
     switches = ordinary and IS_ROOT
     python = as_nobody(lab, root) if switches else sys.executable
-    grader = [python, "-c", "from autograder.cli import main; main()", "run", root / "source"]
+    grader = [
+        python,
+        "-c",
+        "from autograder.commands.cli import main; main()",
+        "run",
+        root / "source",
+    ]
     wrapper = [sys.executable, "-c", WRAPPER, missing, NOBODY if switches else ""]
     done = lab.run(*wrapper, *grader, cwd=root / "source", AUTOGRADER_ROOT=root, **variables)
     return done, lab.results(root / "results/results.json")
@@ -108,7 +114,7 @@ def grade_in(lab, root, ending, missing="", ordinary=False, **variables):
     ],
 )
 def test_attempts_fail(lab, root, missing, ordinary, in_force, possible):
-    from autograder.worker.confine import has_landlock
+    from autograder.worker.users import has_landlock
 
     if not (IS_ROOT or ordinary) or ("Landlock" in in_force and not has_landlock()):
         pytest.skip("needs root, or a kernel with Landlock")

@@ -16,29 +16,14 @@ from autograder.course import Assignment
 from autograder.errors import Refusal
 from autograder.goldens import open_goldens
 from autograder.judge.compare import difference, same
-from autograder.submission import read_submission
+from autograder.upload.modules import read_submission
 
 LAYOUT = open_goldens(Assignment.load(Path(__file__).resolve().parents[2]).public_goldens).layout
 quick = settings(derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 
 parts = st.sampled_from(
-    [
-        "src",
-        "student",
-        "evaluation",
-        "models",
-        "metrics.py",
-        "Model.py",
-        "a.py",
-        "..",
-        ".",
-        "C:",
-        "é",
-        "pyvenv.cfg",
-        "a.zip",
-        "\\",
-        "\x00",
-    ]
+    "src student evaluation models metrics.py Model.py a.py "
+    ".. . C: é pyvenv.cfg a.zip \\ \x00".split()
 )
 names = st.lists(parts | st.just(""), min_size=1, max_size=4).map("/".join)
 members = st.lists(st.tuples(names, names, st.booleans()), max_size=6)

@@ -9,10 +9,10 @@ import time
 
 import pytest
 
+from autograder.commands.container import run_in_container
 from autograder.course import Assignment
 from autograder.errors import GraderFault
-from autograder.policy import load_policy
-from autograder.staff.gradescope import run_in_container
+from autograder.report.policy import load_policy
 
 DUE = "2027-03-01T22:00:00.000000-05:00"
 
@@ -89,7 +89,9 @@ def grade_under(lab, root, policy, **metadata):
 
 
 def test_points_and_visibility_by_task(lab, root):
-    results = grade_under(lab, root, '[tasks."3.2"]\npoints = 16\nvisibility = "hidden"')
+    results = grade_under(
+        lab, root, '[transformer.tasks."3.2"]\npoints = 16\nvisibility = "hidden"'
+    )
     assert results["score"] == 43
     assert {t["visibility"] for t in results["tests"] if "task-3.2" in t["tags"]} == {"hidden"}
     assert "BLEU" not in results["output"]
@@ -98,7 +100,10 @@ def test_points_and_visibility_by_task(lab, root):
 @pytest.mark.parametrize(("own_due", "score"), [(DUE, 28), ("2027-03-02T23:00:00-05:00", 35)])
 def test_lateness_goes_by_the_students_own_due_date(lab, root, own_due, score):
     users = [{"assignment": {"due_date": own_due}}]
-    assert grade_under(lab, root, "[late]\npercent_per_day = 10", users=users)["score"] == score
+    policy = (
+        "[late]\npercent_per_day = 1\nmax_percent = 20\n[transformer.late]\npercent_per_day = 15"
+    )
+    assert grade_under(lab, root, policy, users=users)["score"] == score
 
 
 @pytest.mark.parametrize(("failed", "score"), [(False, 12.5), (True, 35)])
@@ -114,8 +119,9 @@ def test_past_the_daily_limit_the_last_score_stands(lab, root, failed, score):
     [
         ("[late]\npercent_per_dya = 5", 'late.percent_per_dya`. Did you mean "percent_per_day"'),
         ("[lat]", "`lat`"),
-        ("[tasks.3.2]\npoints = 1", "Quote a task's number"),
-        ('[tasks."3.2"]\nvisibility = "secret"', "must be one of"),
+        ('[tasks."3.2"]\npoints = 1', "go under their assignment"),
+        ("[transformer.tasks.3.2]\npoints = 1", "Quote a task's number"),
+        ('[transformer.tasks."3.2"]\nvisibility = "secret"', "must be one of"),
         ("[limit]\nsubmissions_per_day = true", "whole number"),
         ("[late", "policy.toml"),
     ],

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from autograder.worker.notebook import LazyNotebook
-from autograder.worker.tree import Unfit, Unwritten
+from autograder.worker.unfit import Unfit, Unwritten
 
 TASK = "def task(x):\n    y = helper(x)\n    return y + OFFSET"
 HELPER = "def helper(x):\n    return math.floor(x)"

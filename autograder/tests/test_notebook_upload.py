@@ -10,22 +10,16 @@ import pytest
 from autograder.course import Assignment
 from autograder.errors import Refusal
 from autograder.judge.grade import grade_upload
-from autograder.notebook_upload import read_notebook_upload
 from autograder.staff.notebooks import build_notebooks
 from autograder.staff.stencil import SOLUTION, layout_of, reference_files, render
+from autograder.upload.notebook import read_notebook_upload
+from autograder.writing import write_tree
 
 COURSE = Path(__file__).resolve().parents[2]
 ASSIGNMENT = Assignment.load(COURSE, "recurrent")
 LAYOUT = layout_of(ASSIGNMENT)
 SOLVED = build_notebooks(COURSE, dict(reference_files(COURSE)))[LAYOUT.notebook]
 STENCIL = render(COURSE)[LAYOUT.notebook]
-
-
-def upload(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
-    return folder
 
 
 def code_cells(text):
@@ -38,7 +32,7 @@ def bare(cells):
 
 
 def tasks_in(folder):
-    return read_notebook_upload(folder, LAYOUT).sources[LAYOUT.task_files["1.2"]].decode()
+    return str(read_notebook_upload(folder, LAYOUT).cells)
 
 
 def test_both_notebooks_are_valid_and_the_stencil_ships_no_solution():
@@ -77,7 +71,7 @@ def test_a_renamed_notebook_beats_an_untouched_stencil_and_other_notebooks(tmp_p
 )
 def test_an_upload_without_one_sound_notebook_is_refused(tmp_path, files, reason):
     with pytest.raises(Refusal, match=reason):
-        read_notebook_upload(upload(tmp_path, files), LAYOUT)
+        read_notebook_upload(write_tree(tmp_path, files), LAYOUT)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +85,7 @@ def test_the_report_says_whether_results_were_saved(tmp_path, cell_with, verdict
         {"output_type": "stream", "name": "stdout", "text": ["epoch 1\n"] * 500_000},
         {"output_type": "display_data", "data": {"image/png": "A" * 20_000_000}, "metadata": {}},
     ]
-    folder = upload(tmp_path, {"recurrent.ipynb": json.dumps(notebook)})
+    folder = write_tree(tmp_path, {"recurrent.ipynb": json.dumps(notebook)})
     [note] = read_notebook_upload(folder, LAYOUT).notes
     assert verdict in note and "pictures: 1" in note
 
@@ -106,7 +100,7 @@ def test_a_rearranged_notebook_with_one_broken_cell_loses_only_that_task(tmp_pat
     cells += ["%%time\nsquash = tf.tanh", "!pip install x\nfrom helpers import mean", "while 1: 1"]
     files = {"work/final.ipynb": bare(cells), "work/helpers.py": "from statistics import mean"}
 
-    grade = grade_upload(ASSIGNMENT, upload(tmp_path, files), unconfined=True)
+    grade = grade_upload(ASSIGNMENT, write_tree(tmp_path, files), unconfined=True)
 
     lost = [check for check in grade.checks if check.status != "passed"]
     assert {check.tasks for check in lost} == {("1.7",)}
@@ -117,6 +111,8 @@ def test_a_rearranged_notebook_with_one_broken_cell_loses_only_that_task(tmp_pat
 @pytest.mark.parametrize("part", ["1", "2"])
 def test_either_part_alone_scores_100(tmp_path, part):
     cells = [cell for cell in code_cells(SOLVED) if f"SOLUTION {3 - int(part)}." not in cell]
-    grade = grade_upload(ASSIGNMENT, upload(tmp_path, {"a.ipynb": bare(cells)}), unconfined=True)
+    grade = grade_upload(
+        ASSIGNMENT, write_tree(tmp_path, {"a.ipynb": bare(cells)}), unconfined=True
+    )
     assert (grade.score, grade.points) == (100, 100)
     assert {check.status for check in grade.checks if check.tasks[0][0] != part} == {"to do"}

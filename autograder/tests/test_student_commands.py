@@ -47,7 +47,8 @@ def test_a_failure_shows_the_students_frame_and_pytests_options_select(lab, hand
     assert "1 failed, 9 passed" in done.stdout
     assert re.search(rf"at {lab.metrics}, line \d+: print", done.stdout)
     assert "here\n" in done.stdout and "autograder/" not in done.stdout
-    assert "1 failed" in lab.pytest("tests/", "--lf", cwd=handout).stdout
+    assert "Next: fix task 3.3 in src/evaluation/metrics.py" in done.stdout
+    assert re.search(r"F1.* 0/4 .*1 failed", lab.pytest("tests/", "--lf", cwd=handout).stdout, re.S)
     assert "6 passed" in lab.pytest("tests/", "-k", "Bleu", cwd=handout).stdout
 
 
@@ -57,6 +58,12 @@ def test_the_debugger_opens_in_the_students_frame(lab, handout, option, body):
     keys = "p ('n is', n)\n" + "c\n" * 50
     done = lab.pytest(METRICS_CHECKS, "-k", "test_keys", option, cwd=handout, input=keys)
     assert "('n is', 2)" in done.stdout
+
+
+def test_quitting_the_debugger_ends_the_run(lab, handout):
+    work(lab, {"3.1": "breakpoint(); pass"})
+    done = lab.pytest(METRICS_CHECKS, "-s", cwd=handout, input="q\n" * 50)
+    assert done.stdout.count("(Pdb)") == 1 and "You quit the debugger" in done.stdout
 
 
 def test_watching_checks_the_saved_file_again(lab, handout):
@@ -108,6 +115,13 @@ def test_the_handout_holds_nothing_that_is_for_staff(lab, name):
     assert not neighbours(shipped) & set().union(*map(neighbours, solutions))
     assert not [body for body in solutions if body.count("\n") == 1 and body in shipped]
     seed = (assignment.catalogue / "seed.txt").read_text().strip()
-    for mark in ("BEGIN SOLUTION", "STAFF ONLY", "[[mistake]]", "CachedBeamSearch", seed):
+    for mark in ("BEGIN SOLUTION", "\n# STAFF ONLY", "[[mistake]]", "CachedBeamSearch", seed):
         assert mark not in shipped
     assert assignment.staff_goldens.read_bytes() not in contents
+
+
+def test_a_call_has_no_time_limit_while_debugging(lab, handout):
+    (handout / "autograder/limits.py").open("a").write("CALL_WALL_SECONDS = 0.1\n")
+    work(lab, {"3.1": "import time; time.sleep(0.4); return 'slept'"})
+    assert "timed out" in lab.pytest(METRICS_CHECKS, "-k", "test_keys", cwd=handout).stdout
+    assert "'slept'" in lab.pytest(METRICS_CHECKS, "-k", "test_keys", "-s", cwd=handout).stdout

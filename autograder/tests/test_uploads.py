@@ -8,7 +8,7 @@ import pytest
 
 from autograder import limits
 from autograder.goldens import open_goldens
-from autograder.submission import read_submission
+from autograder.upload.modules import read_submission
 
 RUBBISH = "raise SystemExit('this file must never run')\n"
 LITTER = dict.fromkeys(

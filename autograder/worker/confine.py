@@ -9,19 +9,18 @@ import ctypes
 import errno
 import os
 import resource
-import shutil
 import signal
 import site
-import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import py_landlock
 
 from autograder import limits
+from autograder.worker.users import has_landlock, user_id
 
 try:
     import pyseccomp
@@ -31,7 +30,6 @@ except (RuntimeError, OSError):  # the system has no libseccomp
 PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_NO_NEW_PRIVS = 1, 4, 38
 CLONE_THREAD = 0x10000
 F_SETOWN, F_SETOWN_EX = 8, 15
-SHARED_FOLDERS = [Path("/tmp"), Path("/var/tmp"), Path("/dev/shm"), Path("/run/lock")]
 SYSTEM_FILES = """/lib /lib64 /usr/lib /usr/lib64 /usr/local/lib /usr/share /etc/ld.so.cache
     /etc/localtime /dev/urandom /proc/self /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu"""
 DENIED_CALLS = """socket socketpair fork vfork execve execveat setsid setpgid unshare setns prctl
@@ -43,14 +41,6 @@ DENIED_CALLS = """socket socketpair fork vfork execve execveat setsid setpgid un
     userfaultfd perf_event_open inotify_init inotify_init1 fanotify_init"""
 
 prctl = ctypes.CDLL(None).prctl
-
-
-def has_landlock() -> bool:
-    try:
-        py_landlock.get_abi_version()
-    except (py_landlock.LandlockError, OSError):
-        return False
-    return True
 
 
 def confine(scratch: Path, secrets: list[Path]) -> tuple[Path, list[str]]:
@@ -85,54 +75,6 @@ def ending_with_parent() -> Iterator[None]:
     prctl(PR_SET_PDEATHSIG, 0, 0, 0, 0)
 
 
-def user_id(pid: int) -> int:
-    """A user id that belongs to no account and to no other worker."""
-    with suppress(OSError, ValueError):
-        first, _, count = map(int, Path("/proc/self/uid_map").read_text().split()[-3:])
-        if count < 2**31:  # a container with few ids
-            return max(first + count - 100 - pid % 20_000, 1000)
-    return 2_000_000_000 + pid
-
-
-def strays(pid: int) -> list[Path]:
-    """What a worker with its own user id, but without Landlock, has left in shared folders."""
-    if os.geteuid() != 0 or has_landlock():
-        return []
-    owner, found = user_id(pid), []
-    for folder in filter(Path.is_dir, SHARED_FOLDERS):
-        for path in folder.iterdir():
-            with suppress(OSError):
-                if path.lstat().st_uid == owner:
-                    found.append(path)
-    return found
-
-
-def clear_away(pid: int) -> None:
-    """End every process of a worker's own user id, and remove its files."""
-    if os.geteuid() == 0:
-        with suppress(OSError):  # where the id cannot be taken, the worker never had it
-            subprocess.run(["/bin/sh", "-c", "kill -9 -1 2>&-"], user=user_id(pid), check=False)
-    for path in strays(pid):
-        with suppress(OSError, RecursionError):
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
-
-
-@contextmanager
-def hidden_from_workers(secrets: list[Path]) -> Iterator[None]:
-    """Without Landlock, file modes are all that keeps another user id from the secrets."""
-    with ExitStack() as restore:
-        if os.geteuid() == 0 and not has_landlock():
-            for path in filter(Path.exists, secrets):
-                mode = path.stat().st_mode
-                if mode & 0o007:
-                    path.chmod(mode & ~0o007)
-                    restore.callback(path.chmod, mode)
-        yield
-
-
 def _python_folders() -> list[Path]:
     folders = [
         sysconfig.get_path("stdlib"),
@@ -148,11 +90,12 @@ def _landlock_rules(
 ) -> py_landlock.Landlock:
     access = py_landlock.AccessFs
     rules = py_landlock.Landlock(strict=False)
+    holders = {folder for secret in secrets for folder in secret.parents}
 
     def allow_reading(path: Path) -> None:
         if path in secrets or not path.exists():
             return
-        if any(path in secret.parents for secret in secrets):  # as when installed from a wheel
+        if path in holders:  # as when installed from a wheel
             rules.add_path_rule(path, access=access.READ_DIR)
             for child in path.iterdir():
                 if not child.is_symlink():

@@ -13,6 +13,7 @@ import traceback
 from contextlib import suppress
 
 from autograder.worker.serve import serve
+from autograder.worker.users import clear_away
 
 if sys.platform == "linux":
     from autograder.worker import confine
@@ -90,7 +91,7 @@ def _end_worker(lifeline: int, pid: int, scratch: bytes) -> None:
     for kill in (os.killpg, os.kill):
         with suppress(OSError):
             kill(pid, signal.SIGKILL)
-    confine.clear_away(pid)
+    clear_away(pid)
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     with suppress(RecursionError):
         shutil.rmtree(scratch, ignore_errors=True)

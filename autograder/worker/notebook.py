@@ -15,7 +15,7 @@ from types import CodeType
 from typing import Any, NoReturn
 
 from autograder.worker.notebook_cells import parse_cells
-from autograder.worker.tree import Unfit, Unwritten
+from autograder.worker.unfit import Unfit, Unwritten
 
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)

@@ -18,7 +18,6 @@ from typing import Any
 import numpy as np
 
 from autograder import wire
-from autograder.worker import notebook  # noqa: F401  (a confined worker could not read it)
 from autograder.worker.console import Console
 from autograder.worker.tree import NeedsTensorFlow, Tree
 
@@ -111,6 +110,8 @@ def _run(
             outcomes.append(raised := tree.describe(error))
             if post_mortem and raised.frames and not raised.unwritten:
                 console.post_mortem(error, tree.root)
+            if raised.kind == "BdbQuit":
+                break
         if time.monotonic() - started > REPLY_AFTER_SECONDS or _out_of_memory(outcomes[-1]):
             break
     return outcomes

@@ -14,30 +14,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
-from autograder.wire import Raised, WireError
+from autograder.wire import IMPORT_MARK, Raised, WireError
+from autograder.worker.notebook import LazyNotebook
+from autograder.worker.unfit import Unfit, Unwritten
 
 MAX_FRAMES = 6
-IMPORT_MARK = "importing "
-
-
-class Unfit(Exception):
-    """A probe cannot go on. Its text is shown to the student as it is."""
-
-
-class Unwritten(Unfit):
-    """The task is still to do."""
 
 
 class NeedsTensorFlow(BaseException):
     """A file imports TensorFlow in a worker that has none. The judge will ask another worker."""
-
-
-def written(result: Any) -> Any:
-    """Pass on what a student's function returned, unless it is what a stub returns."""
-    stubs = (None, ..., NotImplemented, NotImplementedError)
-    if any(result is stub for stub in stubs) or isinstance(result, NotImplementedError):
-        raise Unwritten(f"It returns {getattr(result, '__name__', repr(result))}.")
-    return result
 
 
 class Tree:
@@ -51,12 +36,15 @@ class Tree:
         known: list[str],
         packages: list[str],
         fatal: dict[str, str],
+        notebook: str,
+        cells: list[tuple[int, str]] | None,
     ) -> None:
         self.root = scratch / "tree"
         self.file = ""
         self.stand_in = False  # whether the student's other tasks are known to be wrong
         self._paths = list(sources)
         self._fatal = fatal  # files whose import has ended an earlier worker, and how
+        self._notebook, self._cells = str(self.root / notebook), cells
         self._importing = 0
         self._described: tuple[BaseException, Raised] | None = None
         self._stand_ins: dict[str, Any] = {}
@@ -110,7 +98,11 @@ class Tree:
             vars(module)["__builtins__"] = vars(builtins) | {"__build_class__": self._build_class}
             try:
                 with self._marked_as_importing(name):
-                    spec.loader.exec_module(module)
+                    if self._cells is None or path in self._paths:
+                        spec.loader.exec_module(module)
+                    else:  # the notebook stands for each task file
+                        lazy = LazyNotebook(vars(module), self._cells, self._notebook)
+                        vars(module)["__getattr__"] = lazy.get
                 vars(module).update(self._stand_ins)
             except BaseException as error:
                 self._loaded[key] = error

@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from src.data.captioned import find_files
 from src.data.data_loader import load_features
 from src.data.encoder import Encoder
-from src.data.extraction import extract_features
-from src.data.images import find_images, load_image
+from src.data.extraction import store_features
+from src.data.feature_file import Features
+from src.data.images import load_image
 
 
 def colours(pixels):
@@ -22,7 +24,7 @@ ENCODER = Encoder("colours", 4, {"rows": (4, 3), "mean": (3,)}, lambda: colours,
 def images(tmp_path):
     for level in range(7):
         Image.new("RGB", (9, 5), (level, 0, 0)).save(tmp_path / f"{level}.png")
-    return find_images(tmp_path)
+    return find_files(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -53,8 +55,8 @@ def test_exif_rotation_is_applied(tmp_path):
 
 def test_a_damaged_image_is_named_and_the_rest_are_stored(images, tmp_path, caplog):
     images["3.png"].write_bytes(images["3.png"].read_bytes()[:45])
-    extract_features(images, ENCODER, tmp_path / "f.h5")
-    means = load_features(tmp_path / "f.h5", "mean")
+    store_features(images, ENCODER, tmp_path / "f.h5")
+    means = Features(tmp_path / "f.h5", "mean")
     assert "3.png" in caplog.text
     assert {name: means[name][0] for name in means} == {f"{n}.png": n for n in (0, 1, 2, 4, 5, 6)}
     assert (means.encoder, load_features(tmp_path / "f.h5").shape) == ("colours", (4, 3))
@@ -72,20 +74,31 @@ def test_a_stopped_run_goes_on_and_a_finished_one_is_skipped(images, tmp_path):
 
     encoder = replace(ENCODER, load=lambda: stop_once)
     with pytest.raises(KeyboardInterrupt):
-        extract_features(images, encoder, tmp_path / "f.h5")
+        store_features(images, encoder, tmp_path / "f.h5")
     assert not (tmp_path / "f.h5").exists()
     with pytest.raises(ValueError, match="unfinished"):
         load_features(tmp_path / "f.h5.partial")
 
-    extract_features(images, encoder, tmp_path / "f.h5")
-    extract_features(images, encoder, tmp_path / "f.h5")
+    store_features(images, encoder, tmp_path / "f.h5")
+    store_features(images, encoder, tmp_path / "f.h5")
     assert encoded == [0, 1, 2, 3, "stop", 4, 5, 6]
     assert load_features(tmp_path / "f.h5").stack(list(images))[:, 0, 0].tolist() == [*range(7)]
 
 
+def test_a_repaired_or_replaced_image_is_encoded_anew(images, tmp_path):
+    whole = images["3.png"].read_bytes()
+    images["3.png"].write_bytes(whole[:45])
+    store_features(images, ENCODER, tmp_path / "f.h5")
+    images["3.png"].write_bytes(whole)
+    Image.new("RGB", (90, 50), (99, 0, 0)).save(images["5.png"])
+    store_features(images, ENCODER, tmp_path / "f.h5")
+    means = Features(tmp_path / "f.h5", "mean").stack(list(images))
+    assert means[:, 0].tolist() == [0, 1, 2, 3, 4, 99, 6]
+
+
 def test_another_encoder_replaces_the_features(images, tmp_path):
-    extract_features(images, ENCODER, tmp_path / "f.h5")
-    extract_features(images, replace(ENCODER, name="other"), tmp_path / "f.h5")
+    store_features(images, ENCODER, tmp_path / "f.h5")
+    store_features(images, replace(ENCODER, name="other"), tmp_path / "f.h5")
     assert load_features(tmp_path / "f.h5").encoder == "other"
 
 
@@ -93,7 +106,7 @@ def test_other_files_are_refused(images, tmp_path):
     path = tmp_path / "f.h5"
     with pytest.raises(FileNotFoundError, match=r"setup\.sh"):
         load_features(path)
-    extract_features(images, ENCODER, path)
+    store_features(images, ENCODER, path)
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(ValueError, match="damaged"):
         load_features(path)

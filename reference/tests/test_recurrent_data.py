@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 from src.data.encoder import Encoder
 from src.recurrent.data import load_coco, load_demo, load_flickr8k
 from src.recurrent.scores import recall_at, sentence_bleu
-from src.recurrent.vgg import BLOCKS, IMAGENET_MEAN, IMAGENET_STD, vgg16_encoder
+from src.recurrent.vgg import BLOCKS, vgg16_encoder
 from src.recurrent.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
 
@@ -68,8 +68,20 @@ def test_missing_and_damaged_images_are_named_and_left_out(tmp_path, caplog):
 
 
 def test_a_folder_without_captions_is_refused(tmp_path):
-    with pytest.raises(FileNotFoundError, match=r"captions\.txt"):
+    with pytest.raises(ValueError, match=r"captions\.txt"):
         load_flickr8k(tmp_path, COLOURS, tmp_path)
+
+
+def test_the_original_flickr8k_gives_its_own_words_and_its_own_splits(tmp_path):
+    (text := tmp_path / "Flickr8k_text").mkdir()
+    for number, split in enumerate(["train", "dev", "test"]):
+        Image.new("RGB", (9, 9), (number, 0, 0)).save(tmp_path / f"{number}.jpg")
+        (text / f"Flickr_8k.{split}Images.txt").write_text(f"{number}.jpg")
+    for name, words in {"token": "dogs are running", "lemma.token": "dog be run"}.items():
+        (text / f"Flickr8k.{name}.txt").write_text("".join(f"{n}.jpg#0\t{words}\n" for n in "012"))
+    data = load_flickr8k(tmp_path, COLOURS, tmp_path / "store")
+    assert data.train.sentences == ["dogs are running"]
+    assert [split.paths[0].stem for split in (data.train, data.dev, data.test)] == [*"012"]
 
 
 def test_batches_hold_every_sentence_once_with_its_image(tmp_path):
@@ -99,7 +111,7 @@ def test_vgg_reads_pytorchs_layout(tmp_path):
 
     outputs = vgg16_encoder(tmp_path / "vgg.safetensors").load()(pixels)
 
-    green = (1 - IMAGENET_MEAN[1]) / IMAGENET_STD[1]
+    green = (1 - 0.456) / 0.224
     grid = np.zeros((49, 3))
     grid[2 * 7 + 4, 1] = green
     hidden = np.maximum(fc1[:, 1, 2, 4] * green + 1, 0)

@@ -9,9 +9,9 @@ from zipfile import ZipFile
 
 import pytest
 
+from src.data.captioned import find_files
 from src.data.download import download
 from src.data.download_data import download_dataset, import_dataset
-from src.data.images import find_images
 from src.data.published import fetch_published
 from src.preprocessing.preprocess import load_captions
 
@@ -63,7 +63,7 @@ def test_flickr8k_is_downloaded_once(server, tmp_path, caplog):
     download_dataset(folder, server.url)
     assert len(server.starts) == 2
     assert load_captions(folder / "captions.txt") == {"a.jpg": ["dogs"], "b.jpg": ["cats"]}
-    assert list(find_images(folder)) == ["a.jpg", "b.jpg"]
+    assert list(find_files(folder / "images")) == ["a.jpg", "b.jpg"]
     assert (folder / "Flickr_8k.trainImages.txt").exists()
     assert "c.jpg.1 has captions but no image" in caplog.text
 
@@ -99,12 +99,14 @@ def test_a_zip_gives_what_its_folder_gives(scenes, tmp_path_factory):
     import_dataset(Path(shutil.make_archive(out / "kaggle", "zip", scenes.dataset)), out / "b")
     for copy in (out / "a", out / "b"):
         assert load_captions(copy / "captions.txt") == load_captions(scenes.captions)
-        assert len(find_images(copy)) == 24
+        assert len(find_files(copy / "images")) == 24
 
 
 def test_coco_is_imported(shared_data, tmp_path):
     import_dataset(shared_data / "coco-sample", tmp_path)
-    assert len(load_captions(tmp_path / "captions.txt")) == len(find_images(tmp_path)) == 100
+    assert (
+        len(load_captions(tmp_path / "captions.txt")) == len(find_files(tmp_path / "images")) == 100
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,12 @@ import pytest
 import tensorflow as tf
 
 from src.checkpoint import load_checkpoint
-from src.data.data_loader import CaptionBatches, load_dataset, sample_images
+from src.data.data_loader import Batch, CaptionBatches, load_dataset, sample_images
 from src.generation.generation import compare_decoding_methods
 from src.models import decoder
 from src.models.attention import MultiHeadSelfAttention
 from src.preprocessing.preprocess import CaptionTokenizer
+from src.training.learner import batch_loss, build_model
 from src.training.loss import compute_loss
 from src.training.trainer import Trainer
 
@@ -62,6 +63,16 @@ def test_the_loss_and_its_gradient_are_those_of_keras(smoothing):
     np.testing.assert_allclose(
         tape.gradient(ours, logits), tape.gradient(theirs, logits), atol=1e-6
     )
+
+
+def test_sharing_an_image_among_its_captions_changes_no_loss(settings):
+    rng, model = np.random.default_rng(0), build_model(settings, 11, (4, 6))
+    tokens = rng.integers(0, 11, (2, 3, 6), np.int32)
+    batch = Batch(rng.random((2, 4, 6), np.float32), tokens[..., :-1], tokens[..., 1:])
+    logits = model((batch.features.repeat(3, axis=0), batch.inputs.reshape(6, 5)))
+    plain = tf.nn.sparse_softmax_cross_entropy_with_logits(batch.targets.reshape(6, 5), logits)
+    shared = batch_loss(model, batch, tf.ones((2, 3, 5)), smoothing=0.0, training=False)
+    assert float(shared) == pytest.approx(np.sum(plain), rel=1e-5)
 
 
 def test_a_stopped_run_ends_where_an_unbroken_one_does(scenes, settings):

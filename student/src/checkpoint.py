@@ -44,7 +44,9 @@ def save_checkpoint(
 def load_checkpoint(workspace: Workspace) -> Checkpoint:
     path = workspace.model
     if not path.exists():
-        raise FileNotFoundError(f"{path} does not exist: train a model first")
+        raise FileNotFoundError(
+            f"{path} does not exist: train a model first, or pass --demo for the demo's"
+        )
     try:
         with zipfile.ZipFile(path) as archive:
             label = json.loads(archive.read(LABEL))

@@ -3,7 +3,7 @@
 import inspect
 from contextlib import suppress
 
-from autograder.worker.tree import written
+from autograder.worker.unfit import written
 
 
 def call(tree, function, **arguments):

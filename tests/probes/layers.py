@@ -1,4 +1,4 @@
-"""Probes of the layers and the model. A case has `sizes`, two `inputs` and `fixture` weights."""
+"""Probes of the layers and the model. A case has `sizes`, `inputs` and `fixture` weights."""
 
 from collections import Counter
 
@@ -6,11 +6,9 @@ import numpy as np
 import tensorflow as tf
 
 from autograder.wire import OneOf
-from autograder.worker.tree import Unfit, written
-from probes import stand_ins
+from autograder.worker.unfit import Unfit, written
+from probes import learning, stand_ins
 from probes.functions import parameters_of
-from probes.libraries import forbid_finished_versions
-from probes.quick_build import build_eagerly, trace
 from probes.stand_ins import STAND_INS, pattern
 from probes.weights import LOADERS, Anatomy, shape_of, unique
 
@@ -30,14 +28,16 @@ class Specimen:
         self.first_weights = [(weight, weight.numpy()) for weight in unique(self.layer.weights)]
 
     def run(self, inputs, **options):
-        """`inputs` is the caption's side, then the image's."""
         stand_ins.called = self.called
-        text, image = map(tf.convert_to_tensor, inputs)
+        text, image = map(tf.convert_to_tensor, (inputs["caption"], inputs["image"]))
         arguments = [(image, text)] if self.name == MODEL else [text, image]
         output = written(self.layer(*arguments, **options))
         if isinstance(output, tuple | list | dict):
             raise Unfit(f"It should return one tensor, not a {type(output).__name__}.")
         return output
+
+    def forward(self, inputs):
+        return [self.run(inputs, training=True)]
 
     def loaded(self, fixture):
         return LOADERS[self.name](self.parts, fixture)
@@ -49,10 +49,7 @@ class Specimen:
 
 
 def specimen(tree, layer, sizes, inputs, replacing=STAND_INS):
-    forbid_finished_versions()
-    build_eagerly()
-    stand_ins.take_over_dropout_and_norms()
-    stand_ins.tree = tree
+    stand_ins.take_over_keras(tree)
     layer_class = tree.get(layer, **replacing)
     key = (layer_class, *sizes.values())
     if key not in specimens:
@@ -104,7 +101,7 @@ def projection(tree, layer, sizes, inputs, fixture, training):
     next(made.loaded(fixture))
     if not hasattr(made.layer, "image_projection"):
         raise Unfit("The model has no `image_projection`. Beam search needs it under that name.")
-    return made.layer.image_projection(tf.constant(inputs[1]), training=training)
+    return made.layer.image_projection(tf.constant(inputs["image"]), training=training)
 
 
 def modes(tree, layer, sizes, inputs, fixture):
@@ -131,58 +128,25 @@ def whole_model_influence(tree, layer, sizes, inputs, fixture):
 
 def movements(made, inputs):
     """How far each position's output moves when one token, or one region, is changed."""
-    length, regions = inputs[0].shape[1], inputs[1].shape[1]
-    text, image = (np.repeat(side[:1], 1 + length + regions, axis=0) for side in inputs)
+    length, regions = (side.shape[1] for side in inputs.values())
+    text, image = (np.repeat(side[:1], 1 + length + regions, axis=0) for side in inputs.values())
     for position in range(length):
         token = text[1 + position, position]
         text[1 + position, position] = token - 1 if text.ndim == 2 else token + pattern(len(token))
     for region in range(regions):
         image[1 + length + region, region] += pattern(image.shape[-1])
-    output = np.asarray(made.run([text, image], training=False))
+    output = np.asarray(made.run({"caption": text, "image": image}, training=False))
     moved = np.abs(output[1:] - output[0]).max(axis=-1)
     return {"token": moved[:length], "region": moved[length:]}
 
 
-def backward(made, inputs):
-    """Gradients by the weights, and by those inputs that are not token ids."""
-    tensors = [tf.constant(side) for side in inputs]
-    watched = [tensor for tensor in tensors if tensor.dtype.is_floating]
-    with tf.GradientTape() as tape:
-        tape.watch(watched)
-        output = tf.convert_to_tensor(made.run(tensors, training=True))
-        loss = tf.reduce_mean(output * pattern(*output.shape[1:])) * output.shape[-1]
-    return tape.gradient(loss, [unique(made.layer.trainable_weights), watched])
-
-
 def training(tree, layer, sizes, inputs, fixture):
-    """What would stop the trainer: a weight that cannot learn, or a call that cannot be traced."""
     made = specimen(tree, layer, sizes, inputs).as_made()
-    by_weight, by_input = backward(made, inputs)
-    trainable = unique(made.layer.trainable_weights)
-    if not trainable:
+    if not made.layer.trainable_weights:
         raise made.parts.unfit("weights that can be trained")
-    frozen = [w for w, _ in made.first_weights if not any(w is other for other in trainable)]
-    gradients = list(zip(map(shape_of, trainable), by_weight, strict=True))
-    trace(lambda *sides: made.run(sides, training=True), map(tf.constant, inputs))
-    return {
-        "the shapes of frozen weights": sorted(map(shape_of, frozen)),
-        "the shapes of weights whose gradient is None": sorted(
-            s for s, g in gradients if g is None
-        ),
-        "the shapes of matrices whose gradient is all zero": sorted(
-            s for s, g in gradients if g is not None and len(s) > 1 and not np.any(g)
-        ),
-        "the number of inputs that no gradient reaches": sum(g is None for g in by_input),
-    }
+    return learning.obstacles(made.layer, made.forward, inputs)
 
 
 def input_gradients(tree, layer, sizes, inputs, fixture):
     made = specimen(tree, layer, sizes, inputs)
-
-    def gradients():
-        by_input = backward(made, inputs)[1]
-        floats = [side for side in inputs if side.dtype.kind == "f"]
-        found = [0 * x if g is None else g for x, g in zip(floats, by_input, strict=True)]
-        return {"the gradient by its inputs": np.concatenate([np.ravel(g) for g in found])}
-
-    return OneOf([gradients() for _ in made.loaded(fixture)])
+    return OneOf([learning.by_inputs(made.forward, inputs) for _ in made.loaded(fixture)])

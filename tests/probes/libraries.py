@@ -3,7 +3,7 @@
 import sys
 from functools import cache
 
-from autograder.worker.tree import Unfit
+from autograder.worker.unfit import Unfit
 
 CLASSES = [
     "MultiHeadAttention",

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from autograder.worker.tree import written
+from autograder.worker.unfit import written
 from probes.functions import arguments_after
 
 

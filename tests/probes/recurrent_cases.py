@@ -1,10 +1,14 @@
 """What the checks of both parts draw their cases from. The judge imports this: no TensorFlow."""
 
+from functools import partial
+
 import numpy as np
 
 from autograder.checks import Probe
+from tests.probes.cases import kernel, normal, pick
 
 PAD, UNKNOWN, START, END = range(4)
+matrix = partial(kernel, gain=1.5)  # an LSTM's gates shrink what passes through them
 
 
 def layer(probe, name, **settings):
@@ -15,18 +19,10 @@ def function(probe, name):
     return Probe(f"recurrent_functions.{probe}", function=name)
 
 
-def normal(rng, *shape, scale=1.0):
-    return (scale * rng.standard_normal(shape)).astype(np.float32)
-
-
-def matrix(rng, rows, columns):
-    return normal(rng, rows, columns, scale=1.5 * rows**-0.5)
-
-
 def language_sizes(rng):
     """No two are alike, so a weight's shape tells its role."""
     choices = {"vocab_size": [17, 19], "embed_size": [9, 11], "state_size": [6, 7]}
-    return {name: int(rng.choice(sizes)) for name, sizes in choices.items()}
+    return {name: pick(rng, *sizes) for name, sizes in choices.items()}
 
 
 def language_weights(rng, vocab_size, embed_size, state_size, logits=True):
@@ -54,15 +50,6 @@ def losses(*lengths):
     return lambda rng: [
         {"targets": tokens(rng, *lengths), "logits": normal(rng, len(lengths), max(lengths), 17)}
     ]
-
-
-def first(cases):
-    return lambda rng: cases(rng)[:1]
-
-
-def example(cases):
-    """One fixed case, for a slow check that gains nothing from the staff's inputs."""
-    return cases(np.random.default_rng(0))[0]
 
 
 def any_reading(case, loss, accepted):

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import tensorflow as tf
 
-from autograder.worker.tree import Unfit, written
+from autograder.worker.unfit import Unfit, written
 from probes.functions import arguments_after
 from probes.quick_build import trace
 from probes.stand_ins import pattern
@@ -100,9 +100,10 @@ def draws(tree, max_length):
     """Each finding is five standard deviations from changing, at temperatures from 0.5 to 2."""
     logits = np.zeros(VOCAB_SIZE)
     logits[LIKELY], logits[UNLIKELY] = 38, 36
+    nearly_equal = np.concatenate([np.zeros(END + 1), np.linspace(38, 38.1, 120)])
     reseed()
 
-    def draw():
+    def draw(logits=logits):
         caption = written(tree.get("sample_caption")(decoder(lambda _: logits), (), max_length))
         return [int(np.asarray(token).item()) for token in caption]
 
@@ -115,6 +116,7 @@ def draws(tree, max_length):
         "whether likelier tokens come more often": sum(map(drawn.count, LIKELY))
         > 0.45 * len(drawn),
         "whether less likely tokens come now and then": len(set(drawn) & set(UNLIKELY)) > 1,
+        "whether any of 120 nearly equal tokens can come": len(set(draw(nearly_equal))) > 80,
     }
 
 

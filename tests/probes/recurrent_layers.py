@@ -4,12 +4,10 @@ import numpy as np
 import tensorflow as tf
 
 from autograder.wire import OneOf
-from autograder.worker.tree import Unfit, written
-from probes.libraries import forbid_finished_versions
-from probes.quick_build import build_eagerly, trace
+from autograder.worker.unfit import Unfit, written
+from probes import learning
 from probes.recurrent_weights import load
-from probes.stand_ins import StandIn, mix, pattern, take_over_dropout_and_norms
-from probes.weights import shape_of, unique
+from probes.stand_ins import StandIn, mix, pattern, take_over_keras
 
 RESULTS = {
     "InitialState": ["hidden", "cell"],
@@ -56,9 +54,7 @@ def run(made, layer, inputs, **options):
 
 def specimen(tree, layer, sizes, inputs):
     """The student's layer, built once for all the checks: building is the slow part."""
-    forbid_finished_versions()
-    build_eagerly()
-    take_over_dropout_and_norms()
+    take_over_keras(tree)
     layer_class = tree.get(layer, AdditiveAttention=Attention)
     widths = [x.shape[-1] for x in tf.nest.flatten(inputs) if x.dtype.kind == "f"]
     key = (layer_class, *sizes.values(), *widths)  # weights take their shapes from the inputs too
@@ -85,39 +81,19 @@ def values(tree, layer, of, sizes, inputs, fixture):
     return OneOf([{f"the {name}": np.asarray(results[name]) for name in of} for results in runs])
 
 
+def forward(made, layer, training):
+    """Gives the results that a loss is taken of."""
+    count = 2 if layer == "InitialState" else 1
+    return lambda inputs: [*run(made, layer, inputs, training=training).values()][:count]
+
+
 def gradients(tree, layer, sizes, inputs, fixture):
-    """Shows a gradient that is cut in one place only. Dropout is optional, so it is off."""
     made = specimen(tree, layer, sizes, inputs)
-
-    def measure():
-        _, by_input = backward(made, layer, inputs, training=False)
-        found = [np.ravel(0.0 if g is None else g) for g in by_input]
-        return {"the gradient by its inputs": np.concatenate(found)}
-
-    return OneOf([measure() for _ in load(made, layer, fixture)])
-
-
-def backward(made, layer, inputs, training):
-    tensors = tf.nest.map_structure(tf.constant, inputs)
-    watched = [tensor for tensor in tf.nest.flatten(tensors) if tensor.dtype.is_floating]
-    with tf.GradientTape() as tape:
-        tape.watch(watched)
-        results = list(run(made, layer, tensors, training=training).values())
-        learnt_from = results if layer == "InitialState" else results[:1]
-        loss = sum(tf.reduce_sum(result * pattern(*result.shape)) for result in learnt_from)
-    return tape.gradient(loss, [unique(made.trainable_weights), watched])
+    inference = forward(made, layer, training=False)  # dropout is optional
+    return OneOf([learning.by_inputs(inference, inputs) for _ in load(made, layer, fixture)])
 
 
 def training(tree, layer, sizes, inputs, fixture):
-    """What would stop the trainer: a gradient that is cut off, or a call that cannot be traced."""
     made = specimen(tree, layer, sizes, inputs)
     next(load(made, layer, fixture))
-    by_weight, by_input = backward(made, layer, inputs, training=True)
-    trainable, tensors = unique(made.trainable_weights), tf.nest.map_structure(tf.constant, inputs)
-    trace(lambda *arguments: run(made, layer, list(arguments), training=True), tensors)
-    learning = {id(w) for w, g in zip(trainable, by_weight, strict=True) if g is not None}
-    stuck = [weight for weight in unique(made.weights) if id(weight) not in learning]
-    return {
-        "the shapes of weights that get no gradient": sorted(map(shape_of, stuck)),
-        "the number of inputs that no gradient reaches": sum(g is None for g in by_input),
-    }
+    return learning.obstacles(made, forward(made, layer, training=True), inputs)

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import tensorflow as tf
 
-from autograder.worker.tree import Unfit
+from autograder.worker.unfit import Unfit
 from probes.tokenizer import with_vocabulary
 
 WORDS = ["<PAD>", "<START>", "<END>", "<UNK>", "a", "the", "dog", "cat", "runs", "sits", "fast"]

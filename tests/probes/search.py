@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from autograder.wire import plain
-from autograder.worker.tree import written
+from autograder.worker.unfit import written
 from probes import scripted
 from probes.functions import parameters_of
 

@@ -9,6 +9,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from probes.libraries import forbid_finished_versions
+from probes.quick_build import build_eagerly
+
 called = []  # stand-ins and norms, in the order of their first calls
 tree = None  # the submission, once a probe has run
 made_with, real_layers = {}, {}  # by a stand-in's id: as attributes, Keras would track them
@@ -45,10 +48,13 @@ class StandIn(keras.layers.Layer):
 
     def __init__(self, arguments, *more, name=None, **extras):
         super().__init__(name=name)
-        self.described = repr(arguments)
         made_with[id(self)] = [*arguments.values(), *more], extras
-        for key, value in arguments.items():
-            setattr(self, key, value)
+        if self.stands_for and any(isinstance(size, float) for size in arguments.values()):
+            self.real()  # whether a float will do is up to the student's own layer
+        sizes = {key: int(size) for key, size in arguments.items()}
+        self.described = repr(sizes)
+        for key, size in sizes.items():
+            setattr(self, key, size)
 
     def build(self, input_shape=None, *more, **extras):
         if "gain" not in vars(self):
@@ -152,7 +158,13 @@ def scramble(x, rate, noise_shape=None, *more, **extras):
 
 
 @cache
-def take_over_dropout_and_norms():
+def take_over_keras(submission):
+    """Called before a student's layer is made."""
+    global tree
+    tree = submission
+    forbid_finished_versions()
+    build_eagerly()
+
     def dropout(self, inputs, training=None):
         return scramble(inputs, self.rate, self.noise_shape) if training else inputs
 

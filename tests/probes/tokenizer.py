@@ -3,7 +3,7 @@
 import io
 from contextlib import redirect_stdout, suppress
 
-from autograder.worker.tree import Unwritten, written
+from autograder.worker.unfit import Unwritten, written
 from probes.functions import arguments_after
 from probes.libraries import forbid_finished_versions
 

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from autograder.worker.tree import Unfit
+from autograder.worker.unfit import Unfit
 from probes.stand_ins import Head, StandIn
 
 

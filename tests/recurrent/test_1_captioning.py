@@ -3,18 +3,16 @@
 from gradescope_utils.autograder_utils.decorators import tags, weight
 
 from autograder.checks import Probe
+from tests.probes.cases import example, first, normal, pick
 from tests.probes.recurrent_cases import (
     END,
     any_reading,
-    example,
-    first,
     function,
     language_sizes,
     language_weights,
     layer,
     losses,
     matrix,
-    normal,
     tokens,
 )
 
@@ -22,7 +20,7 @@ WORDS = ["a", "the", "dog", "cat", "runs", "sits", "on", "grass", "red", "ball",
 
 
 def states(rng):
-    feature_size, state_size = int(rng.choice([13, 17])), int(rng.choice([5, 6]))
+    feature_size, state_size = pick(rng, 13, 17), pick(rng, 5, 6)
     fixture = {half: matrix(rng, feature_size, state_size) for half in ("hidden", "cell")}
     sizes = {"state_size": state_size}
     inputs = [[normal(rng, batch, feature_size)] for batch in (3, 1)]
@@ -41,7 +39,7 @@ def decoders(rng):
 
 
 def attentions(rng):
-    query_size, region_size, size = 9, int(rng.choice([11, 13])), int(rng.choice([6, 7]))
+    query_size, region_size, size = 9, pick(rng, 11, 13), pick(rng, 6, 7)
     fixture = {
         "query": matrix(rng, query_size, size),
         "region": matrix(rng, region_size, size),

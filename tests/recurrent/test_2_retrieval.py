@@ -4,23 +4,21 @@ import numpy as np
 from gradescope_utils.autograder_utils.decorators import tags, weight
 
 from autograder.checks import Probe
+from tests.probes.cases import example, first, normal, pick
 from tests.probes.recurrent_cases import (
     any_reading,
-    example,
-    first,
     function,
     language_sizes,
     language_weights,
     layer,
     losses,
     matrix,
-    normal,
     tokens,
 )
 
 
 def embeddings(rng):
-    feature_size, joint_size = int(rng.choice([13, 17])), int(rng.choice([5, 6]))
+    feature_size, joint_size = pick(rng, 13, 17), pick(rng, 5, 6)
     fixture = {"projection": matrix(rng, feature_size, joint_size)}
     inputs = [[normal(rng, batch, feature_size)] for batch in (3, 1)]
     return [{"sizes": {"joint_size": joint_size}, "inputs": i, "fixture": fixture} for i in inputs]

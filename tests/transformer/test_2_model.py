@@ -4,17 +4,10 @@ import numpy as np
 from gradescope_utils.autograder_utils.decorators import number, tags, visibility, weight
 
 from autograder.checks import Probe
+from tests.probes.cases import each, example, first, kernel, normal, pick
 
 MOVED = 1e-5
 signature = Probe("layers.signature")
-
-
-def normal(rng, *shape, scale=1.0, mean=0.0):
-    return (mean + scale * rng.standard_normal(shape)).astype(np.float32)
-
-
-def kernel(rng, rows, columns):
-    return normal(rng, rows, columns, scale=rows**-0.5)
 
 
 def norms(rng, size, count):
@@ -24,17 +17,16 @@ def norms(rng, size, count):
     ]
 
 
-def pick(rng, *choices):
-    return choices[rng.integers(len(choices))]
-
-
 def cases_of(rng, sizes, fixture, shapes=((2, 7, 8), (4, 8, 7), (1, 7, 7), (1, 1, 53))):
     """Inputs of several (batch, length, regions). No layer's own size is among those numbers."""
     width = sizes["embed_size"]
     return [
         {
             "sizes": sizes,
-            "inputs": [normal(rng, batch, length, width), normal(rng, batch, regions, width)],
+            "inputs": {
+                "caption": normal(rng, batch, length, width),
+                "image": normal(rng, batch, regions, width),
+            },
             "fixture": fixture,
         }
         for batch, length, regions in shapes
@@ -94,17 +86,9 @@ def models(rng):
     for batch, length in [(2, 5), (3, 11), (1, 1)]:
         tokens = rng.integers(2, vocab_size, (batch, length), dtype=np.int32)
         tokens[1:, -2:] = 0  # padding
-        inputs = [tokens, normal(rng, batch, 7, feature_size)]
+        inputs = {"caption": tokens, "image": normal(rng, batch, 7, feature_size)}
         found.append({"sizes": sizes, "inputs": inputs, "fixture": fixture})
     return found
-
-
-def first(cases, **options):
-    return lambda rng: [cases(rng)[0] | options]
-
-
-def each(cases, **options):
-    return lambda rng: [case | options for case in cases(rng)]
 
 
 def without_dropout(cases):
@@ -189,7 +173,7 @@ class TestHead:
     @number("2.6.5")
     def test_trains(self, student):
         """Every weight gets a gradient, and it runs under tf.function."""
-        student.matches(head.training, drawn=first(heads))
+        student.matches(head.training, example(heads))
 
 
 @tags("task-2.7", "task-2.8")
@@ -221,7 +205,7 @@ class TestMultiHead:
     @number("2.8.4")
     def test_trains(self, student):
         """Every weight gets a gradient, and it runs under tf.function."""
-        student.matches(multi_head.training, drawn=lambda rng: multi_heads(rng)[2:3])
+        student.matches(multi_head.training, example(multi_heads))
 
 
 @tags("task-2.3", "task-2.4")
@@ -257,7 +241,7 @@ class TestBlock:
     @number("2.4.5")
     def test_modes(self, student):
         """Dropout acts in training, and only then."""
-        student.obeys(block.modes, drops_in_training_only, drawn=first(blocks))
+        student.obeys(block.modes, drops_in_training_only, example(blocks))
         student.matches(block.dropout_rates, drawn=without_dropout(blocks))
 
     @weight(1.5)
@@ -271,7 +255,7 @@ class TestBlock:
     @number("2.4.7")
     def test_trains(self, student):
         """Every weight gets a gradient, and it runs under tf.function."""
-        student.matches(block.training, drawn=first(blocks))
+        student.matches(block.training, example(blocks))
 
 
 @tags("task-2.1", "task-2.2")
@@ -316,11 +300,11 @@ class TestModel:
     @number("2.2.6")
     def test_trains(self, student):
         """Every weight gets a gradient, and it runs under tf.function."""
-        student.matches(model.training, drawn=first(models))
+        student.matches(model.training, example(models))
 
     @weight(1)
     @number("2.2.7")
     def test_whole_model(self, student):
         """With your finished layers inside, the image counts and no future token does."""
         whole = Probe("layers.whole_model_influence", uses=("2.4", "2.6", "2.8"), layer=model.name)
-        student.obeys(whole, sees_every_region, drawn=first(models))
+        student.obeys(whole, sees_every_region, example(models))

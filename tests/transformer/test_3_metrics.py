@@ -41,7 +41,7 @@ def pairs(draw, lengths=st.just(0), changes=0, words=WORDS, unique=True, **optio
 def counts_add_up(case, counts, accepted):
     windows = max(0, len(case["tokens"]) - case["n"] + 1)
     if sum(counts.values()) != windows:
-        return f"There are {windows} places for an n-gram, but the counts do not add up to that."
+        return f"The counts should add up to the number of places for an n-gram, {windows}."
     return None
 
 

@@ -1,21 +1,21 @@
-"""Part 4: beam search, on a scripted model.
-
-A `script` maps a caption so far to the probabilities of the next word; where it is silent, the
-caption ends. Without a script, the probabilities are made up from the image's number.
-"""
+"""Part 4: beam search, on a scripted model."""
 
 import numpy as np
 from gradescope_utils.autograder_utils.decorators import number, tags, visibility, weight
 
 from autograder.checks import Probe
-from autograder.judge.compare import same
+from autograder.judge.compare import same, show
 
 END, UNK, NEVER = "<END>", "<UNK>", -25.0
 WORDS = ["a", "the", "dog", "cat", "runs", "sits", "fast"]
 
+LEGEND = """\
+(The model is a stand-in. A `script` maps a caption so far to its next words' probabilities, and
+ends every other caption. Without one, `image` seeds made-up probabilities, and `eagerness_to_end`
+is added to END's logit. `after_image` was decoded first, by the same object.)"""
 signature = Probe("search.signature")
-next_tokens = Probe("search.next_tokens")
-decode = Probe("search.decode", uses=("4.2",))
+next_tokens = Probe("search.next_tokens", legend=LEGEND)
+decode = Probe("search.decode", uses=("4.2",), legend=LEGEND)
 
 
 def prefixes(**options):
@@ -97,7 +97,7 @@ def accepted_search(with_scores):
 
     def rule(case, results, accepted):
         texts, scores = [text for text, _ in results], [float(score) for _, score in results]
-        expected = f"Expected: {[(text, round(score, 4)) for text, score in accepted[0]]}"
+        expected = f"Expected: {show(accepted[0])}"
         width = case.get("beam_width", 5)
         if len(set(texts)) < len(texts):
             return f"The same caption comes more than once.\n{expected}"
@@ -133,7 +133,7 @@ def made_up(*settings, **options):
 
 
 def retold(*cases):
-    """Scripted cases with the words exchanged, and the probabilities changed a little."""
+    """Scripted cases with the words exchanged, and the probabilities lowered a little."""
 
     def draw(rng):
         names = dict(zip(WORDS, rng.permutation(WORDS).tolist(), strict=True)) | {
@@ -144,7 +144,7 @@ def retold(*cases):
         def retell(script):
             return {
                 " ".join(names[word] for word in so_far.split()): {
-                    names[word]: round(odds * rng.uniform(0.99, 1.01), 3)
+                    names[word]: round(odds * rng.uniform(0.98, 1), 3)
                     for word, odds in after.items()
                 }
                 for so_far, after in script.items()

@@ -2,31 +2,24 @@
 
 from __future__ import annotations
 
-import logging
 import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))  # so that it runs as a script
 
 from src.console import exit_on_bad_input, show_messages
+from src.data.captioned import captions_with_images, find_files
 from src.data.encoder import Encoder
-from src.data.extraction import extract_features
-from src.data.images import find_images
+from src.data.extraction import store_features
 from src.data.resnet_encoder import resnet50_encoder
-from src.preprocessing.preprocess import load_captions
 from src.workspace import FLICKR8K, Workspace
-
-log = logging.getLogger("src.data")
 
 
 def extract_dataset(workspace: Workspace, encoder: Encoder) -> None:
     """Store the features of every image that has captions."""
-    images = find_images(workspace.dataset)
-    captions = load_captions(workspace.captions)
-    for name in sorted(captions.keys() - images.keys()):
-        log.warning("Skipped: %s has captions but no image", name)
-    captioned = {name: path for name, path in images.items() if name in captions}
-    extract_features(captioned, encoder, workspace.features)
+    files = find_files(workspace.dataset)
+    images = {name: files[name] for name in captions_with_images(files, workspace.dataset)}
+    store_features(images, encoder, workspace.features)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 attributes        format, encoder, outputs (their names, the default first)
 names             [images]
+sizes             [images]       of their files, in bytes
 status            [images]       WAITING, DONE or DAMAGED
 outputs/<name>    [images, ...]  float16, which halves the file
 """
@@ -26,6 +27,7 @@ def create_feature_file(path: Path, names: Sequence[str], encoder: Encoder) -> N
     with atomic_write(path) as draft, h5py.File(draft, "w") as file:
         file.attrs.update(format=FEATURES_FORMAT, encoder=encoder.name, outputs=[*encoder.shapes])
         file.create_dataset("names", data=list(names), dtype=h5py.string_dtype())
+        file["sizes"] = np.zeros(len(names), np.int64)
         file["status"] = np.full(len(names), WAITING, np.uint8)
         for output, shape in encoder.shapes.items():
             rows = file.create_dataset(f"outputs/{output}", (len(names), *shape), np.float16)
@@ -84,6 +86,3 @@ class Features(Mapping[str, np.ndarray]):
     def stack(self, names: Sequence[str]) -> np.ndarray:
         """Return [len(names), *shape] in float16, as it is stored."""
         return np.stack([self._stored[self._rows[name]] for name in names])
-
-    def close(self) -> None:
-        self._file.close()

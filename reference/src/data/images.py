@@ -1,4 +1,4 @@
-"""Finding image files, and reading them as the encoders want them."""
+"""Reading images as the encoders want them."""
 
 from __future__ import annotations
 
@@ -7,20 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from src.preprocessing.caption_files import IMAGE_SUFFIXES
-
 
 class DamagedImageError(ValueError):
     """A file that cannot be read as an image."""
-
-
-def find_images(folder: Path) -> dict[str, Path]:
-    """Return {file name: path} of the images at any depth, without macOS's `._` companions."""
-    return {
-        path.name: path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
-    }
 
 
 def load_image(path: str | Path, size: int = 224) -> np.ndarray:

@@ -28,12 +28,12 @@ SHAPES = ("ring", "square", "triangle", "cross")
 RELATIONS = {"above": "below", "left of": "right of"}  # each with its opposite
 
 
-def draw_scenes(folder: Path, count: int | None = None, seed: int = 0) -> None:
+def draw_scenes(folder: Path, count: int | None = None) -> None:
     """Write `images/` and `captions.txt` in `folder`: `count` scenes, or all 1,104.
 
     Each scene has two captions, one that starts from each shape, and no other caption is right.
     """
-    rng = random.Random(seed)
+    rng = random.Random(0)
     things = list(itertools.product(COLOURS, SHAPES))
     scenes = list(itertools.product(itertools.permutations(things, 2), RELATIONS))
     rng.shuffle(scenes)

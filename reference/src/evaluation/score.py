@@ -12,7 +12,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))  # so that it runs 
 from src import hyperparameters as hp
 from src.checkpoint import load_checkpoint
 from src.console import exit_on_bad_input
-from src.data.data_loader import Captions, load_dataset
+from src.data.captioned import Captions
+from src.data.data_loader import load_dataset
 from src.data.feature_file import Features
 from src.evaluation.cider import cider_d
 from src.evaluation.metrics import evaluate_captions

@@ -13,6 +13,7 @@ import numpy as np
 from src.data.images import load_image
 
 GENERATED_COLOUR, REFERENCE_COLOUR = "tab:blue", "darkgreen"
+COLUMNS = 6
 
 
 def show_captions(examples: Sequence[tuple[Path, str, str]], title: str = "") -> None:
@@ -27,12 +28,12 @@ def show_captions(examples: Sequence[tuple[Path, str, str]], title: str = "") ->
     plt.show()
 
 
-def show_influence(path: Path, caption: str, influence: np.ndarray, columns: int = 6) -> None:
+def show_influence(path: Path, caption: str, influence: np.ndarray) -> None:
     """Draw the image once for each word, lit where `influence` [words, regions] is high."""
     words, image = caption.split(), load_image(path)
     side = math.isqrt(influence.shape[1])
-    rows = math.ceil(len(words) / columns)
-    _, grid = plt.subplots(rows, columns, figsize=(2.1 * columns, 2.4 * rows), squeeze=False)
+    rows = math.ceil(len(words) / COLUMNS)
+    _, grid = plt.subplots(rows, COLUMNS, figsize=(2.1 * COLUMNS, 2.4 * rows), squeeze=False)
     for axes in grid.flat:
         axes.axis("off")
     for axes, word, gains in zip(grid.flat, words, influence, strict=False):

@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from src.data.captioned import Captions, captions_with_images, find_files
 from src.data.encoder import Encoder
-from src.data.extraction import extract_features
+from src.data.extraction import store_features
 from src.data.feature_file import Features
-from src.data.images import find_images
 from src.data.scenes import draw_scenes
 from src.data.splits import split_images
 from src.hyperparameters import DATA_DIR
-from src.preprocessing.preprocess import load_captions
 from src.recurrent.scene_encoder import SCENE_ENCODER
 from src.recurrent.vgg import vgg16_encoder
 from src.recurrent.vocabulary import PAD, Vocabulary
 
-log = logging.getLogger(__name__)
-
 STORE = DATA_DIR / "recurrent"
 FEATURE_SPREAD = 0.25
-Captions = dict[str, list[str]]  # {image name: its sentences}
 
 
 @dataclass
@@ -76,9 +71,10 @@ def load_coco(folder: str | Path, encoder: Encoder | None = None, store: Path = 
     `folder` holds COCO's `captions_train*.json`, `captions_val*.json` and images, at any depth.
     The validation images are `test`. Up to 100 further training images are `dev`.
     """
-    images = find_images(Path(folder))
+    images = find_files(Path(folder))
     train, val = (
-        _read_captions(Path(folder), images, f"captions_{name}*.json") for name in ("train", "val")
+        captions_with_images(images, Path(folder), (f"captions_{name}*.json",))
+        for name in ("train", "val")
     )
     dev = _with_five(train, min(100, len(train) // 8))
     rest = [name for name in train if name not in dev][:20_000]
@@ -100,24 +96,13 @@ def load_demo(store: Path = STORE, count: int | None = None) -> Dataset:
 
 
 def _load_folder(folder: Path, encoder: Encoder, feature_file: Path) -> Dataset:
-    images = find_images(folder)
-    captions = _read_captions(folder, images, "captions.txt", "*.token.txt")
+    images = find_files(folder)
+    captions = captions_with_images(images, folder)
     splits = [
         {name: captions[name] for name in names}
         for names in split_images(captions, folder).values()
     ]
     return _assemble(splits, images, encoder, feature_file)
-
-
-def _read_captions(folder: Path, images: dict[str, Path], *patterns: str) -> Captions:
-    """Read the first file that a pattern matches, and keep the captions that have an image."""
-    path = next((path for pattern in patterns for path in sorted(folder.rglob(pattern))), None)
-    if path is None:
-        raise FileNotFoundError(f"{folder} holds no {' or '.join(patterns)}")
-    captions = load_captions(path)
-    if missing := [name for name in captions if name not in images]:
-        log.warning("%s: skipped %d missing images, such as %s", path, len(missing), missing[0])
-    return {name: sentences for name, sentences in captions.items() if name in images}
 
 
 def _with_five(captions: Captions, count: int) -> Captions:
@@ -129,7 +114,7 @@ def _assemble(
     splits: list[Captions], images: dict[str, Path], encoder: Encoder, feature_file: Path
 ) -> Dataset:
     wanted = {name: images[name] for split in splits for name in split}
-    extract_features(wanted, encoder, feature_file)
+    store_features(wanted, encoder, feature_file)
     fc2, grids = Features(feature_file, "fc2"), Features(feature_file, "grid")
     # A damaged image has no features.
     splits = [{name: split[name] for name in split if name in fc2} for split in splits]

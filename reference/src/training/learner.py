@@ -15,6 +15,7 @@ from src.models.model import ImageCaptioningModel
 from src.preprocessing.preprocess import CaptionTokenizer
 from src.training.loss import compute_loss
 from src.training.settings import Settings
+from src.training.shared_regions import sharing_regions
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ def build_model(
         max_length=settings.max_length,
         dropout_rate=settings.dropout_rate,
     )
-    model((tf.zeros((1, *feature_shape)), tf.ones((1, 2), tf.int32)))
+    model.build_from_config({"regions": feature_shape[0]})
     flatten_dense_layers(model)
     return model
 
@@ -43,11 +44,12 @@ def build_model(
 def batch_loss(
     model: ImageCaptioningModel, batch: Batch, mask: tf.Tensor, smoothing: float, training: bool
 ) -> tf.Tensor:
-    """Do what `model.call` does, but project each image once for all of its captions."""
+    """Do what `model.call` does, but look at each image once for all of its captions."""
     _, captions, length = batch.inputs.shape
     projected = model.image_projection(batch.features, training=training)
     regions = tf.repeat(projected, captions, axis=0)
-    logits = model.decoder(tf.reshape(batch.inputs, [-1, length]), regions, training=training)
+    with sharing_regions(model, captions):
+        logits = model.decoder(tf.reshape(batch.inputs, [-1, length]), regions, training=training)
     logits = tf.reshape(tf.cast(logits, tf.float32), [-1, model.vocab_size])
     return compute_loss(tf.reshape(batch.targets, [-1]), logits, tf.reshape(mask, [-1]), smoothing)
 

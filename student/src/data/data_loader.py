@@ -11,21 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from src.data.captioned import Captions
 from src.data.feature_file import Features
 from src.data.splits import split_images
 from src.preprocessing.preprocess import CaptionTokenizer, load_captions
 from src.workspace import Workspace
-
-Captions = dict[str, list[str]]  # by image name
 
 # A batch is cut to the first of these lengths that fits it. TensorFlow compiles the model once
 # for each, so that layers may use `x.shape`, and little time goes on padding.
 LENGTHS = (12, 16, 20, 24)
 
 
-def load_features(path: str | Path, output: str | None = None) -> Features:
-    """Return {image name: features}. `output` chooses among an encoder's outputs."""
-    return Features(Path(path), output)
+def load_features(path: str | Path) -> Features:
+    """Return {image name: features}."""
+    return Features(Path(path))
 
 
 @dataclass(frozen=True)

@@ -21,17 +21,15 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))  # so that it runs 
 
 from src import hyperparameters as hp
 from src.console import exit_on_bad_input, show_messages
+from src.data.captioned import captions_with_images
 from src.data.download import download
 from src.data.splits import SPLIT_FILES
 from src.files import atomic_write
-from src.preprocessing.caption_files import IMAGE_SUFFIXES
-from src.preprocessing.preprocess import load_captions
 
 log = logging.getLogger("src.data")
 
 FLICKR8K_URL = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k"
 FLICKR8K_ZIPS = ("Flickr8k_text.zip", "Flickr8k_Dataset.zip")
-CAPTION_FILES = ("captions.txt", "flickr8k.token.txt", "captions*.json", "captions*.?sv")  # by rank
 
 Files = dict[str, Path | zipfile.Path]  # by their names, without folders
 
@@ -56,7 +54,7 @@ def import_dataset(source: Path, folder: Path) -> None:
         return
     with ExitStack() as open_zips:
         files = _list_files(source, open_zips)
-        captions = _captions_with_images(files, source)
+        captions = captions_with_images(files, source)
 
         (folder / "captions.txt").unlink(missing_ok=True)  # written last: it marks a whole copy
         for stale in folder.glob(SPLIT_FILES):
@@ -90,23 +88,6 @@ def _list_files(source: Path, open_zips: ExitStack) -> Files:
         else:
             found.append(path)
     return {path.name: path for path in found if path.is_file() and not path.name.startswith(".")}
-
-
-def _captions_with_images(files: Files, source: Path) -> dict[str, list[str]]:
-    ranked = ([name for name in files if fnmatch(name.lower(), kind)] for kind in CAPTION_FILES)
-    caption_files = next(filter(None, ranked), None)
-    if caption_files is None:
-        raise ValueError(f"{source} has no caption file: expected {' or '.join(CAPTION_FILES)}")
-    captions = {}
-    for name in caption_files:
-        captions.update(load_captions(files[name]))
-
-    images = {name for name in files if name.lower().endswith(IMAGE_SUFFIXES)}
-    if images.isdisjoint(captions):
-        raise ValueError(f"{source} has none of the captioned images, such as {min(captions)}")
-    for name in sorted(captions.keys() - images):
-        log.warning("Skipped: %s has captions but no image", name)
-    return {name: captions[name] for name in captions if name in images}
 
 
 def _copy(source: Path | zipfile.Path, target: Path) -> None:

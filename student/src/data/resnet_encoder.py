@@ -5,11 +5,11 @@ from __future__ import annotations
 import hashlib
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from src.data.encoder import Encode, Encoder
+from src.data.imagenet import download_weights
 
 HUB_MODEL = "timm/resnet50.a1_in1k"
 HUB_MODEL_DIGEST = "773525d5821d"  # so that a local copy of it is known as the same encoder
@@ -22,18 +22,8 @@ def resnet50_encoder(weights: Path | None = None) -> Encoder:
         name=HUB_MODEL if digest == HUB_MODEL_DIGEST else f"resnet50 with weights {digest}",
         image_size=224,
         shapes={"grid": (49, 2048)},
-        load=lambda: _load(weights or _download_weights()),
+        load=lambda: _load(weights or download_weights(HUB_MODEL)),
     )
-
-
-def _download_weights() -> Path:
-    try:
-        return Path(hf_hub_download(HUB_MODEL, "model.safetensors"))
-    except OSError as error:
-        raise OSError(
-            f"could not download {HUB_MODEL} from huggingface.co; with a copy of its "
-            f"model.safetensors, pass --weights FILE ({error})"
-        ) from error
 
 
 def _load(weights: Path) -> Encode:

@@ -12,7 +12,7 @@ SPLIT_FILES = "*.*Images.txt"
 
 def find_split_files(folder: Path) -> dict[str, Path]:
     """Return the lists such as `Flickr_8k.trainImages.txt` by split: all three, or none."""
-    found = {split: path for split in SPLITS for path in folder.glob(f"[!.]*.{split}Images.txt")}
+    found = {split: path for split in SPLITS for path in folder.rglob(f"[!.]*.{split}Images.txt")}
     if found and (missing := [split for split in SPLITS if split not in found]):
         raise ValueError(f"{folder} has split files, but no *.{missing[0]}Images.txt")
     return found

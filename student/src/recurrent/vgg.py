@@ -5,22 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 import tensorflow as tf
-from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
 from src.data.encoder import Encode, Encoder
+from src.data.imagenet import MEAN, STD, download_weights
 
 HUB_MODEL = "timm/vgg16.tv_in1k"
 BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # PyTorch's layer numbers
-IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 def vgg16(weights: Mapping[str, tf.Tensor], pixels: tf.Tensor) -> dict[str, tf.Tensor]:
     """Map uint8 [batch, 224, 224, 3] to "fc2" [batch, 4096] and "grid" [batch, 49, 512]."""
-    x = (tf.cast(pixels, tf.float32) / 255 - IMAGENET_MEAN) / IMAGENET_STD
+    x = (tf.cast(pixels, tf.float32) - MEAN) / STD
     for block in BLOCKS:
         for layer in block:
             x = tf.nn.conv2d(x, weights[f"features.{layer}.weight"], 1, "SAME")
@@ -39,7 +36,7 @@ def vgg16_encoder(weights_file: Path | None = None) -> Encoder:
     """Describe VGG-16, with weights from Hugging Face (530 MB) or from a copy of that file."""
 
     def load() -> Encode:
-        stored = load_file(weights_file or hf_hub_download(HUB_MODEL, "model.safetensors"))
+        stored = load_file(weights_file or download_weights(HUB_MODEL))
         if "pre_logits.fc2.weight" not in stored:
             raise ValueError(f"{weights_file} does not hold the weights of {HUB_MODEL}")
         # PyTorch keeps kernels as [out, in, row, column]; TensorFlow wants [row, column, in, out].

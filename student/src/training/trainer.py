@@ -12,7 +12,8 @@ import tensorflow as tf
 from tqdm.auto import tqdm
 
 from src.checkpoint import save_checkpoint, vocabulary_digest
-from src.data.data_loader import CaptionBatches, Captions, Dataset, sample_images
+from src.data.captioned import Captions
+from src.data.data_loader import CaptionBatches, Dataset, sample_images
 from src.preprocessing.preprocess import CaptionTokenizer
 from src.training.devices import mean_over_replicas
 from src.training.history import History

@@ -7,23 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from autograder import limits
-from autograder.course import digest
+from autograder.course import Layout, digest
 from autograder.errors import Refusal
-from autograder.upload import File, open_upload
+from autograder.upload.files import File, open_upload
 
 COPY_MARKS = re.compile(r"^copy of |([ _-]*(\(\d+\)|copy( \d+)?)|[ -]\d+)+$")
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What the stencil looks like. Paths are relative to the tree's root."""
-
-    task_files: dict[str, str]  # task -> the file that holds it
-    needs_tensorflow: list[str]
-    provided: dict[str, str]  # path -> text
-    editable: list[str]
-    notebook: str = ""  # if the tasks are handed in as cells: the file's name
-    definitions: list[str] = field(default_factory=list)  # and the names that those cells define
 
 
 @dataclass
@@ -33,6 +21,7 @@ class Submission:
     sources: dict[str, bytes] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)  # task file -> why there is none
     notes: list[str] = field(default_factory=list)
+    cells: list[tuple[int, str]] | None = None  # of a notebook, which stands for every task file
 
 
 def read_submission(path: Path, layout: Layout) -> Submission:
@@ -65,7 +54,7 @@ def students_own(files: list[File]) -> list[File]:
 
 def _arrange(files: dict[PurePosixPath, bytes], layout: Layout) -> Submission:
     submission = Submission()
-    task_files = sorted(set(layout.task_files.values()))
+    task_files = layout.files
     taken: dict[str, PurePosixPath] = {}
     for wanted in task_files:
         candidates = _candidates(PurePosixPath(wanted), files)

@@ -40,7 +40,10 @@ def _choose(config: pytest.Config) -> tuple[Assignment, Path]:
         for name in assignment_names(course)
         if any(path.is_relative_to(course / "tests" / name) for path in paths)
     ]
-    assignment = Assignment.load(course, config.option.assignment or next(iter(named), None))
+    try:
+        assignment = Assignment.load(course, config.option.assignment or next(iter(named), None))
+    except GraderFault as fault:
+        raise pytest.UsageError(str(fault)) from fault
     # A bare `pytest` in the staff's checkout tests the project, and so the reference.
     whole_project = config.args_source == pytest.Config.ArgsSource.TESTPATHS
     own = (
@@ -50,7 +53,7 @@ def _choose(config: pytest.Config) -> tuple[Assignment, Path]:
     )
     upload = (config.option.submission or own).resolve()
     if not upload.exists():
-        raise GraderFault(f"There is no {upload}.")
+        raise pytest.UsageError(f"There is no {upload}.")
     return assignment, upload
 
 
@@ -59,7 +62,7 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if not config.option.watch:
         return None
     launch.warm_up(tensorflow=True)
-    from autograder.watch import watch
+    from autograder.commands.watch import watch
 
     return watch(*_choose(config), config.option.unconfined)
 
@@ -67,10 +70,7 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.help:
         return
-    try:
-        assignment, upload = _choose(config)
-    except GraderFault as fault:
-        raise pytest.UsageError(str(fault)) from fault
+    assignment, upload = _choose(config)
     if not any(_overlap(path, assignment.checks) for path in _named_paths(config)):
         return
     selects = config.option.keyword or config.option.collectonly or config.getoption("lf", False)
@@ -129,6 +129,8 @@ class Terminal:
         interactive = self.grading.terms.interactive
         for item in self.grading.rubric:
             item.add_marker(pytest.mark.timeout(0 if interactive else limits.GRADE_SECONDS + 60))
+        if self.grading.rubric.keys() >= set(session.items):  # the table replaces pytest's list
+            session.config.pluginmanager.getplugin("terminalreporter").reportchars = ""
         if self.grading.terms.post_mortem:  # the debugger opens in the worker instead
             session.config.pluginmanager.unregister(name="pdbinvoke")
 
@@ -150,16 +152,15 @@ class Terminal:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, Any, Any]:
         result = yield
-        from autograder.judge.grade import staleness_note
-        from autograder.policy import load_policy
-        from autograder.report import summary
+        from autograder.goldens import staleness_note
+        from autograder.report.policy import load_policy
+        from autograder.report.table import summary
 
         assignment = self.grading.assignment
         if self.grading.grade.checks and not self.grading.fault:
             grade = load_policy(assignment).rescaled(self.grading.grade)
             grade.notes += version_notes(assignment.course)
-            if assignment.staff_goldens.exists():
-                grade.notes += filter(None, [staleness_note(assignment)])
+            grade.notes += filter(None, [staleness_note(assignment)])
             terminalreporter.section("points")
             for line in summary(grade).splitlines():
                 colour = {name: True for word, name in COLOURS.items() if line.endswith(word)}

@@ -1,4 +1,4 @@
-"""Find the notebook in an upload, and lay it out as the modules that its tasks came from."""
+"""Find the notebook in an upload, and take its code cells and the modules beside it."""
 
 from __future__ import annotations
 
@@ -10,14 +10,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from autograder import limits
+from autograder.course import Layout
 from autograder.errors import Refusal
-from autograder.submission import Layout, Submission, read_sources, students_own
-from autograder.upload import File, open_upload
-
-MODULE = """\
-from autograder.worker.notebook import LazyNotebook as __LazyNotebook
-__getattr__ = __LazyNotebook(globals(), {cells!a}, __file__[: -{own}] + {name!a}).get
-"""
+from autograder.upload.files import File, open_upload
+from autograder.upload.modules import Submission, read_sources, students_own
 
 
 @dataclass(frozen=True)
@@ -38,13 +34,11 @@ def read_notebook_upload(path: Path, layout: Layout) -> Submission:
         sources = {str(at.relative_to(folder)): text for at, text in read_sources(beside).items()}
 
     sources |= {name: text.encode() for name, text in layout.provided.items()}
-    for name in layout.task_files.values():
-        module = MODULE.format(cells=notebook.code, own=len(name), name=layout.notebook)
-        sources[name] = module.encode()
+    sources = {name: text for name, text in sources.items() if name not in layout.files}
     notes = [_results_note(notebook, layout)]
     if notebook.path.name != layout.notebook:
         notes.insert(0, f"Took {notebook.path} as {layout.notebook}.")
-    return Submission(sources, notes=notes)
+    return Submission(sources, notes=notes, cells=notebook.code)
 
 
 def _choose(files: list[File], layout: Layout) -> Notebook:

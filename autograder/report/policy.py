@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import difflib
+import itertools
 import math
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -11,10 +12,10 @@ from typing import Any
 
 import tomli
 
-from autograder.course import DEFAULT_ASSIGNMENT, Assignment
+from autograder.course import Assignment
 from autograder.errors import GraderFault
 from autograder.goldens import open_goldens
-from autograder.results import Grade
+from autograder.judge.results import Grade
 
 VISIBILITIES = ("visible", "hidden", "after_due_date", "after_published")
 DAY = timedelta(days=1)
@@ -93,7 +94,7 @@ class Policy:
             "score": float(graded[-1]["score"] or 0),
             "output": notice + (last.get("output") or ""),
             "output_format": "text",
-            "extra_data": {"over_limit": True},
+            "extra_data": (last.get("extra_data") or {}) | {"over_limit": True},
         }
 
 
@@ -102,27 +103,28 @@ def _time(text: str) -> datetime:
 
 
 def load_policy(assignment: Assignment) -> Policy:
-    """Top-level tables hold for every assignment; those under one's name override them."""
+    """Top-level tables hold for every assignment. Under one's name, keys override them."""
     if not (path := assignment.course / "policy.toml").exists():
         return Policy()
     public = open_goldens(assignment.public_goldens)
-    tasks, names = list(public.layout.task_files), public.about["assignments"]
+    names = public.about["assignments"]
     try:
         tables = tomli.loads(path.read_text("utf-8-sig"))
-        own = {name: tables.pop(name) for name in names if name in tables}
-        for scope, content in {"": tables, **own}.items():
-            _check_keys(content, KEYS, scope)
-            for name in content.keys() & {"late", "limit"}:
-                _check_values(content[name], KEYS[name], name)
-        if assignment.name != DEFAULT_ASSIGNMENT:
-            tables.pop("tasks", None)  # task numbers mean something else in each assignment
-        tables |= own.get(assignment.name, {})
-        _check_keys(tables.get("tasks", {}), tasks, "tasks")
-        for task, table in tables.get("tasks", {}).items():
+        if "tasks" in tables:
+            raise ValueError(f'tasks go under their assignment: [{assignment.name}.tasks."1.2"].')
+        _check_keys(tables, ["late", "limit", *names], "")
+        for name in tables.keys() & names:
+            _check_keys(tables[name], KEYS, name)
+        own = tables.get(assignment.name, {})
+        for scope, name in itertools.product([tables, own], ["late", "limit"]):
+            _check_values(scope.get(name, {}), KEYS[name], name)
+        _check_keys(tasks := own.get("tasks", {}), public.layout.task_files, "tasks")
+        for task, table in tasks.items():
             _check_values(table, KEYS["tasks"], f'tasks."{task}"')
     except (OSError, ValueError) as error:
         raise GraderFault(f"{path}: {error}") from error
-    return Policy(**tables)
+    late, limit = (tables.get(name, {}) | own.get(name, {}) for name in ("late", "limit"))
+    return Policy(late, limit, tasks)
 
 
 def _check_keys(table: Any, known: Any, where: str) -> None:
@@ -134,7 +136,7 @@ def _check_keys(table: Any, known: Any, where: str) -> None:
             advice = (
                 f'Did you mean "{close[0]}"?' if close else f"The keys are: {', '.join(known)}."
             )
-            quoting = ' Quote a task\'s number, as in [tasks."2.6"].' * (where == "tasks")
+            quoting = ' Quote a task\'s number, as in tasks."2.6".' * (where == "tasks")
             raise ValueError(f"unknown key `{f'{where}.{key}'.lstrip('.')}`. {advice}{quoting}")
 
 

@@ -1,20 +1,12 @@
-"""A grade as Gradescope's results.json, and the run inside Gradescope's container."""
+"""A grade as Gradescope's results.json."""
 
 from __future__ import annotations
 
-import json
-import sys
-import traceback
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from autograder.course import Assignment
-from autograder.errors import GraderFault
-from autograder.judge.grade import grade_upload, staleness_note
-from autograder.policy import load_policy
-from autograder.report import summary
-from autograder.results import CheckResult, Grade
+from autograder.judge.results import CheckResult, Grade
+from autograder.report.table import summary
 
 FORMAT = 1
 # Everything is plain text, so nothing that a student prints can become markup.
@@ -68,14 +60,6 @@ def _as_rank(entry: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in entry.items() if (key, value) != ("order", "desc")}
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    """Whenever the run is killed, `path` holds a whole file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{path.name}.partial")
-    unfinished.write_text(json.dumps(content, allow_nan=False))
-    unfinished.replace(path)
-
-
 def fault_results(reason: str) -> dict[str, Any]:
     """With no score, Gradescope shows an error of the autograder's and not a student's zero."""
     apology = (
@@ -86,36 +70,3 @@ def fault_results(reason: str) -> dict[str, Any]:
         "stdout_visibility": "hidden",
         "extra_data": {"fault": reason},
     }
-
-
-def run_in_container(root: Path, course: Path, name: str | None, unconfined: bool) -> int:
-    """Grade `root`/submission into `root`/results. What is printed is the staff's log."""
-    results = root / "results" / "results.json"
-    write_json(results, fault_results("The run ended before the first check."))
-    try:
-        write_json(results, _grade(root, results, Assignment.load(course, name), unconfined))
-    except Exception as error:
-        reason = str(error) if isinstance(error, GraderFault) else traceback.format_exc()
-        print(f"The grader is at fault. {reason}", file=sys.stderr)
-        write_json(results, fault_results(reason))
-        return 1
-    return 0
-
-
-def _grade(root: Path, results: Path, assignment: Assignment, unconfined: bool) -> dict[str, Any]:
-    policy, path = load_policy(assignment), root / "submission_metadata.json"
-    metadata = json.loads(path.read_bytes()) if policy.late or policy.limit else {}
-    if kept := policy.kept_results(metadata):
-        return kept
-    late = policy.late_percent(metadata)
-    grade = grade_upload(
-        assignment,
-        root / "submission",
-        unconfined,
-        secrets=(root,),
-        on_progress=lambda so_far: write_json(results, as_results(policy.rescaled(so_far), late)),
-    )
-    print(f"Confinement in force: {', '.join(grade.confinement) or 'none'}.")
-    if note := staleness_note(assignment):
-        print(note)
-    return as_results(policy.rescaled(grade), late)

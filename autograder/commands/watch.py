@@ -14,9 +14,9 @@ from autograder.course import Assignment
 from autograder.errors import GraderFault
 from autograder.goldens import open_goldens
 from autograder.judge.grade import grade_upload
-from autograder.policy import load_policy
-from autograder.report import details, summary
-from autograder.results import CheckResult
+from autograder.judge.results import CheckResult
+from autograder.report.policy import load_policy
+from autograder.report.table import details, summary
 
 CLEAR_SCREEN = "\x1b[2J\x1b[H"
 
@@ -28,7 +28,7 @@ def watch(assignment: Assignment, upload: Path, unconfined: bool) -> int:
     def check(files: Collection[str] | None) -> None:
         started = time.monotonic()
         fresh = grade_upload(assignment, upload, unconfined, only_files=files, staff_inputs=False)
-        fresh = load_policy(assignment).rescaled(fresh)
+        fresh = policy.rescaled(fresh)
         latest.update((result.key, result) for result in fresh.checks)
         parts = [
             details(fresh),
@@ -42,8 +42,8 @@ def watch(assignment: Assignment, upload: Path, unconfined: bool) -> int:
     # It yields once with no changes when it is listening, so no save during the first run is lost.
     saves = watchfiles.watch(upload, watch_filter=sources, rust_timeout=100, yield_on_timeout=True)
     try:
-        layout = open_goldens(assignment.public_goldens).layout
-        by_name = {Path(file).name: file for file in layout.task_files.values()}
+        policy, layout = load_policy(assignment), open_goldens(assignment.public_goldens).layout
+        by_name = {Path(file).name: file for file in layout.files}
         for changes in saves:
             names = {Path(path).name for _, path in changes}
             if not latest or names - by_name.keys():  # any task may use a helper

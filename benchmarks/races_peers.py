@@ -1,21 +1,19 @@
-"""The contestants of benchmarks/captioner.py from other libraries, with random weights."""
+"""The contestants of races.py from other libraries, with random weights."""
 
 from __future__ import annotations
 
-import sys
 import tempfile
 from functools import partial
 from typing import Any
 
-import captioner_worker as sizes
 import ctranslate2
 import numpy as np
+import races_shared as sizes
 import torch
 import transformers
-from captioner_worker import EMBED, FF, HEADS, LAYERS, VOCAB, Work
+from races_shared import EMBED, FF, HEADS, LAYERS, THREADS, VOCAB, Work
 from torch import nn
 
-THREADS = int(sys.argv[1])
 FEATURES = torch.rand(sizes.IMAGES_IN_BATCH, sizes.REGIONS, sizes.FEATURES)
 
 

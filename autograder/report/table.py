@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import textwrap
 
-from autograder.judge.text import printable
-from autograder.results import Grade, TaskResult
+from autograder.judge.results import Grade, TaskResult
+from autograder.text import printable
 
 WIDTH = 78
-STATUS_WORDS = {"passed": "done", "failed": "needs work", "to do": "to do", "not run": "not run"}
+STATUS_WORDS = {
+    "passed": "done",
+    "failed": "needs work",
+    "to do": "to do",
+    "not run": "not all run",
+}
 
 
 def fraction(score: float, points: float) -> str:
@@ -58,7 +63,9 @@ def summary(grade: Grade) -> str:
 
 
 def next_step(grade: Grade) -> str:
-    checks = [(task.label, check) for task in grade.counted for check in task.checks]
+    """Tasks come in the order in which they are checked, which goes from easy to hard."""
+    tasks = sorted(grade.counted, key=lambda task: grade.checks.index(task.checks[0]))
+    checks = [(task.label, check) for task in tasks for check in task.checks]
     for label, check in checks:
         if check.status == "failed":
             where = grade.notebook or check.file
@@ -69,4 +76,4 @@ def next_step(grade: Grade) -> str:
             return f"Next: write task {label} in {where}. {check.message}".rstrip()
     if any(check.status == "not run" for check in grade.checks):
         return "Next: run the remaining checks."
-    return "Every check that ran has passed."
+    return "All these checks pass."

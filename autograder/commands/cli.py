@@ -69,18 +69,13 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 @app.command()
 def stencil(check: Check = False, force: Force = False, assignment: Some = None) -> None:
     """Write student/ from reference/, with a stub in place of each solution."""
-    from autograder.staff.stencil import drift, stale_notebooks, write_stencil
+    from autograder.staff.stencil import stale_paths, write_stencil
 
-    course = _assignments(assignment)[0].course if check else _own_course()
+    fresh = "The stencil is up to date."
     if check:
-        stale = [f"student/{path} is stale." for path in drift(course)]
-        stale += [f"reference/{name} is stale." for name in stale_notebooks(course)]
-        _finish(stale, "The stencil is up to date.")
+        _finish([f"{path} is stale." for path in stale_paths(find_course())], fresh)
     else:
-        changed = write_stencil(course, force)
-        print(
-            "\n".join(f"wrote student/{path}" for path in changed) or "The stencil is up to date."
-        )
+        print("\n".join(f"wrote {path}" for path in write_stencil(_own_course(), force)) or fresh)
 
 
 @app.command()
@@ -93,10 +88,10 @@ def goldens(
 ) -> None:
     """Write fixtures/ from reference/, and print what changed."""
     launch.warm_up(tensorflow=True)
-    from autograder.staff.goldens import goldens_problems, remake_goldens
+    from autograder.staff.goldens import check_goldens, remake_goldens
 
     if check:
-        problems = [line for each in _assignments(assignment) for line in goldens_problems(each)]
+        problems = [line for each in _assignments(assignment) for line in check_goldens(each)]
         _finish(problems, "The goldens are up to date.")
         return
     _own_course()
@@ -106,9 +101,14 @@ def goldens(
 
 @app.command()
 def update(force: Force = False, assignment: Some = None) -> None:
-    """After editing the reference or a check: write the stencil and the goldens."""
-    stencil(force=force, assignment=assignment)
-    goldens(assignment=assignment)
+    """After editing the reference or a check: write the stencil, and the goldens that are stale."""
+    launch.warm_up(tensorflow=True)
+    from autograder.staff.goldens import goldens_problem, remake_goldens
+
+    stencil(force=force)
+    for each in _assignments(assignment):
+        stale = goldens_problem(each)
+        print("\n".join(remake_goldens(each)) if stale else f"{each.name}: nothing changed.")
 
 
 @app.command()
@@ -179,10 +179,11 @@ def run(
     """Grade PATH and print the report. Without PATH, grade as Gradescope's entry point."""
     launch.warm_up(tensorflow=True)
     launch.warm_up(tensorflow=False)
-    from autograder.judge.grade import grade_upload, staleness_note
-    from autograder.policy import load_policy
-    from autograder.report import full_report
-    from autograder.staff.gradescope import run_in_container
+    from autograder.commands.container import run_in_container
+    from autograder.goldens import staleness_note
+    from autograder.judge.grade import grade_upload
+    from autograder.report.policy import load_policy
+    from autograder.report.table import full_report
 
     if path is None:
         root = Path(os.environ.get("AUTOGRADER_ROOT", "/autograder")).resolve()

@@ -1,4 +1,4 @@
-"""The TensorFlow contestants of benchmarks/captioner.py."""
+"""The TensorFlow contestants of races.py."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ import src  # noqa: F401  (sets TensorFlow's CPU options, for every contestant a
 
 # isort: split
 
-import captioner_worker as sizes
 import keras
 import numpy as np
+import races_shared as sizes
 import tensorflow as tf
-from captioner_worker import Work
+from races_shared import Work
 
 from src.data.data_loader import CaptionBatches, load_dataset, sample_images
 from src.data.resnet_encoder import resnet50_encoder
@@ -111,9 +111,9 @@ class BeamByBeam(BeamSearchDecoder):
         return np.vstack(tokens), np.vstack(scores)
 
 
-def plain_search(kind: type[BeamSearchDecoder], compile_model: bool) -> Work:
+def plain_search(compile_model: bool) -> Work:
     model = CompiledModel(endless_model()) if compile_model else endless_model()
-    search = kind(model, TOKENIZER, sizes.BEAMS, sizes.STEPS)
+    search = BeamByBeam(model, TOKENIZER, sizes.BEAMS, sizes.STEPS)
     return lambda: len([search.decode(tf.constant(FEATURES[:1]))])
 
 
@@ -123,17 +123,16 @@ def cached_search(images: int) -> Work:
 
 
 if __name__ == "__main__":
-    tf.config.threading.set_intra_op_parallelism_threads(int(sys.argv[1]))
-    tf.config.threading.set_inter_op_parallelism_threads(int(sys.argv[1]))
+    tf.config.threading.set_intra_op_parallelism_threads(sizes.THREADS)
+    tf.config.threading.set_inter_op_parallelism_threads(sizes.THREADS)
     sizes.serve(
         {
             "resnet": resnet,
             "keras_predict": keras_predict,
             "trainer": trainer,
             "handout_trainer": handout_trainer,
-            "beam_by_beam_eager": partial(plain_search, BeamByBeam, False),
-            "beam_by_beam_compiled": partial(plain_search, BeamByBeam, True),
-            "all_beams_compiled": partial(plain_search, BeamSearchDecoder, True),
+            "beam_by_beam_eager": partial(plain_search, False),
+            "beam_by_beam_compiled": partial(plain_search, True),
             "cached_alone": partial(cached_search, 1),
             "cached_batch": partial(cached_search, sizes.IMAGES_IN_BATCH),
         }

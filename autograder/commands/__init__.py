@@ -1,0 +1,1 @@
+"""The ways in: `captionlab`, `pytest tests/` and Gradescope's container."""

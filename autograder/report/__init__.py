@@ -1,0 +1,1 @@
+"""Turns a grade into what people and Gradescope read, under the course's policies."""
