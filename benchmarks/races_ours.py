@@ -119,7 +119,7 @@ def plain_search(compile_model: bool) -> Work:
 
 def cached_search(images: int) -> Work:
     search = CachedBeamSearch(endless_model(), TOKENIZER, sizes.BEAMS, sizes.STEPS)
-    return lambda: len(search.decode(FEATURES[:images]))
+    return lambda: len(search.decode_all(FEATURES[:images]))
 
 
 if __name__ == "__main__":

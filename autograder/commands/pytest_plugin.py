@@ -160,6 +160,8 @@ class Terminal:
         if self.grading.grade.checks and not self.grading.fault:
             grade = load_policy(assignment).rescaled(self.grading.grade)
             grade.notes += version_notes(assignment.course)
+            if len(grade.checks) < len(self.grading.rubric):
+                grade.notes.append("Only some checks were chosen, so this is not your whole score.")
             grade.notes += filter(None, [staleness_note(assignment)])
             terminalreporter.section("points")
             for line in summary(grade).splitlines():

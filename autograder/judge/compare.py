@@ -13,6 +13,7 @@ from autograder.wire import OneOf, Raised
 # For |result - golden| / (1 + |golden|). docs/figures.md has the measurements behind it.
 TOLERANCE = 5e-5
 SMALL_ARRAY = 40
+PHRASES = ("the ", "its ", "whether ")  # how a probe's findings begin
 # One TensorFlow raises ValueError where another raises InvalidArgumentError.
 ALIKE_ERRORS = {"InvalidArgumentError": "ValueError"}
 
@@ -78,7 +79,8 @@ def difference(expected: Any, actual: Any) -> str:
         return difference(expected.options[0], nearest)
     if isinstance(expected, dict) and isinstance(actual, dict) and expected.keys() == actual.keys():
         key = next(key for key in expected if not same(expected[key], actual[key]))
-        return f"In {key}:\n{difference(expected[key], actual[key])}"
+        heading = key[0].upper() + key[1:] if str(key).startswith(PHRASES) else f"In {key}"
+        return f"{heading}:\n{difference(expected[key], actual[key])}"
     arrays = isinstance(expected, np.ndarray) and isinstance(actual, np.ndarray)
     if arrays and expected.shape != actual.shape:
         return f"Expected shape {expected.shape}, but got {actual.shape}."

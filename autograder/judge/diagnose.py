@@ -46,6 +46,7 @@ SYMPTOMS = {
     r"Matrix size-incompatible|Dimensions must be equal.*MatMul": (
         "Two shapes do not fit a matrix product. Are the tensors in the right order?"
     ),
+    r"^IndexError[\s\S]*initial_state": "How many tensors make up an LSTM's state?",
     r"null bytes|codec can't decode|Non-UTF-8|encoding problem": (
         "Python cannot decode this file. Save it as UTF-8."
     ),
@@ -67,8 +68,9 @@ def describe_error(raised: Raised) -> str:
     headline = f"{raised.kind}: {raised.text}".removeprefix(": ").removesuffix(": ")
     headline = shorten(LIBRARY_NOISE.sub("", headline), 700, lines=8)
     frames = [f"  at {shorten(frame, 200, lines=1)}" for frame in raised.frames[-6:]]
-    hints = [hint for symptom, hint in SYMPTOMS.items() if re.search(symptom, headline)]
-    return "\n".join([headline, *frames, *hints[:1]])
+    said = "\n".join([headline, *frames])
+    hints = [hint for symptom, hint in SYMPTOMS.items() if re.search(symptom, said)]
+    return "\n".join([said, *hints[:1]])
 
 
 def describe_faults(faults: list[Fault], cases: int, legend: str) -> str:

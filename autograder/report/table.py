@@ -76,4 +76,6 @@ def next_step(grade: Grade) -> str:
             return f"Next: write task {label} in {where}. {check.message}".rstrip()
     if any(check.status == "not run" for check in grade.checks):
         return "Next: run the remaining checks."
+    if any(check.status == "failed" for check in grade.checks):
+        return "The part that counts is finished. The failures in the other cost nothing."
     return "All these checks pass."

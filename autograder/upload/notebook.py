@@ -111,4 +111,7 @@ def _results_note(notebook: Notebook, layout: Layout) -> str:
     kinds = [kind for outputs in notebook.outputs for kind in outputs]
     counts = f"pictures: {kinds.count('picture')}, errors: {kinds.count('error')}"
     verdict = "with results" if shown else "WITHOUT its results"
-    return f"The notebook was saved {verdict} (task cells with output: {shown}, {counts})."
+    advice = (
+        "" if shown else " That costs no points here, but run it and save it before you upload."
+    )
+    return f"The notebook was saved {verdict} (task cells with output: {shown}, {counts}).{advice}"

@@ -13,7 +13,7 @@
 # | Part 2 | a search engine from sentences to photographs and back | Kiros et al., *Unifying Visual-Semantic Embeddings*, 2014 |
 #
 # Each part is worth 100 points. If you do both, the better one counts. Skip or delete the cells
-# of the part that you leave out.
+# of the part that you leave out, unless your own part calls them.
 #
 # **Working.** Replace each `raise NotImplementedError` with your code. The docstring above it
 # gives the shapes and says where you have a choice. Keep the names of the classes and functions,
@@ -22,8 +22,8 @@
 # nothing that loads data or trains: a task must work from its arguments, not from `data` or from
 # a trained model.
 #
-# **Handing in.** Run your part from top to bottom, save this notebook *with its outputs*, and
-# upload it. The last cell shows your score at any time.
+# **Handing in.** Run your part from top to bottom, on your course's data. Save this notebook
+# *with its outputs*, and upload that one file. The last cell shows your score at any time.
 
 # %%
 from collections.abc import Callable
@@ -63,6 +63,9 @@ keras.utils.set_random_seed(0)
 # | `"demo"` | 828 drawn scenes, two sentences each | 138 scenes |
 # | `"coco"` | 20,000 photographs, one sentence each | 100 photographs, five sentences each |
 # | `"flickr8k"` | 6,000 photographs, five sentences each | 1,000 photographs, five sentences each |
+#
+# COCO's folder needs `captions_train*.json`, `captions_val*.json` and their images, of 2014 or 2017.
+# Flickr8k's needs `captions.txt` or `Flickr8k.token.txt`, and the images. Subfolders are searched.
 #
 # A sentence is a row of token ids: `START`, its words, `END`, and then `PAD` up to the length of
 # the longest in its batch.
@@ -302,7 +305,7 @@ query = test.sentences[0]
 found = retriever.find_images(test, query)
 figure = gallery([photograph(test, i) for i in found], [f"rank {n + 1}" for n in shown], query)
 
-titles = ["\n".join(retriever.find_sentences(test, i, count=2)) for i in shown]
+titles = ["\nor: ".join(retriever.find_sentences(test, i, count=2)) for i in shown]
 figure = gallery([photograph(test, i) for i in shown], titles, "The two nearest sentences")
 
 # %% [markdown]

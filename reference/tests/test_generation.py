@@ -79,8 +79,8 @@ def test_the_compiled_decoder_takes_tiled_features_and_compiled_callers(checkpoi
 
 
 def test_the_cached_search_gives_the_plain_one_s_beams(untrained, checkpoint, dataset):
-    images = dataset.features.stack(list(dataset.test)[:6]).astype(np.float32)
-    batched = CachedBeamSearch(untrained, checkpoint.tokenizer, 4, max_length=8).decode(images)
+    images = dataset.features.stack(list(dataset.test)[:6])
+    batched = CachedBeamSearch(untrained, checkpoint.tokenizer, 4, max_length=8).decode_all(images)
     plain = BeamSearchDecoder(compiled(untrained), checkpoint.tokenizer, 4, max_length=8)
     for image, found in zip(images, batched, strict=True):
         assert_same_beams(found, plain.decode(image[None]))

@@ -7,13 +7,13 @@ from autograder.wire import OneOf
 from autograder.worker.unfit import Unfit, written
 from probes import learning
 from probes.recurrent_weights import load
-from probes.stand_ins import StandIn, mix, pattern, take_over_keras
+from probes.stand_ins import StandIn, dropout_rates, mix, pattern, take_over_keras
 
 RESULTS = {
-    "InitialState": ["hidden", "cell"],
-    "LSTMDecoder": ["logits", ["hidden", "cell"]],
+    "InitialState": ["hidden state", "cell state"],
+    "LSTMDecoder": ["logits", ["hidden state", "cell state"]],
     "AdditiveAttention": ["contexts", "weights"],
-    "AttentionDecoder": ["logits", ["hidden", "cell"], "weights"],
+    "AttentionDecoder": ["logits", ["hidden state", "cell state"], "weights"],
     "SentenceDecoder": "logits",
 }
 built = {}
@@ -77,7 +77,10 @@ def parts(tree, layer, sizes, inputs, fixture):
 
 def values(tree, layer, of, sizes, inputs, fixture):
     made = specimen(tree, layer, sizes, inputs)
-    runs = (run(made, layer, inputs) for _ in load(made, layer, fixture))
+    dropout_rates.clear()
+    runs = [run(made, layer, inputs) for _ in load(made, layer, fixture)]
+    if any(isinstance(rate, float) and rate > 0 for rate in dropout_rates):
+        raise Unfit("Dropout acts outside training. What does it get as `training`?")
     return OneOf([{f"the {name}": np.asarray(results[name]) for name in of} for results in runs])
 
 

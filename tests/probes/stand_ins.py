@@ -13,6 +13,7 @@ from probes.libraries import forbid_finished_versions
 from probes.quick_build import build_eagerly
 
 called = []  # stand-ins and norms, in the order of their first calls
+dropout_rates = []  # of each dropout that has acted
 tree = None  # the submission, once a probe has run
 made_with, real_layers = {}, {}  # by a stand-in's id: as attributes, Keras would track them
 
@@ -154,6 +155,7 @@ STAND_INS = {
 
 def scramble(x, rate, noise_shape=None, *more, **extras):
     """Stands in for dropout. Being fixed, it shows exactly where dropout acts, and at what rate."""
+    dropout_rates.append(rate)
     return x * (1 + 2 * rate * pattern(x.shape[-1], salt=5 + (noise_shape is not None)))
 
 

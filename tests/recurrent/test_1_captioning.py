@@ -107,7 +107,9 @@ class TestDecoder:
     @weight(4)
     def test_state_values(self, student):
         """Both halves of the state are plain projections of the image."""
-        student.matches(layer("values", "InitialState", of=["hidden", "cell"]), drawn=states)
+        student.matches(
+            layer("values", "InitialState", of=["hidden state", "cell state"]), drawn=states
+        )
 
     @weight(3)
     def test_decoder_parts(self, student):
@@ -122,7 +124,7 @@ class TestDecoder:
     @weight(3)
     def test_next_state(self, student):
         """The state that it returns is the one after the last token."""
-        probe = layer("values", "LSTMDecoder", of=["hidden", "cell"])
+        probe = layer("values", "LSTMDecoder", of=["hidden state", "cell state"])
         student.matches(probe, drawn=first(decoders))
 
     @weight(4)
@@ -231,7 +233,7 @@ class TestAttention:
     @weight(3)
     def test_state_and_weights(self, student):
         """It returns the state after the last token, and every step's weights."""
-        probe = layer("values", "AttentionDecoder", of=["hidden", "cell", "weights"])
+        probe = layer("values", "AttentionDecoder", of=["hidden state", "cell state", "weights"])
         student.matches(probe, drawn=first(attention_decoders))
 
     @weight(4)

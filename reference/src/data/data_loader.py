@@ -111,6 +111,6 @@ class CaptionBatches:
         filled = np.resize(rows, self.batch_size)  # the last batch is filled up with repeats...
         tokens = self.tokens[filled, :, : self.lengths[rows].max() + 1]
         tokens[len(rows) :] = self.pad  # ...which count for nothing
-        features = self.features.stack([self.names[row] for row in filled]).astype(np.float32)
+        features = self.features.stack([self.names[row] for row in filled])
         # Teacher forcing: given the true words so far, the model is asked for the next one.
         return Batch(features, inputs=tokens[..., :-1], targets=tokens[..., 1:])

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 import requests
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 
 def download(url: str, path: Path) -> None:

@@ -15,7 +15,7 @@ from contextlib import ExitStack
 from fnmatch import fnmatch
 from pathlib import Path
 
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))  # so that it runs as a script
 

@@ -4,8 +4,11 @@
 from __future__ import annotations
 
 import argparse
+import math
 import sys
 from pathlib import Path
+
+import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))  # so that it runs as a script
 
@@ -25,11 +28,10 @@ BATCH_SIZE = 64
 
 def score_split(search: CachedBeamSearch, features: Features, split: Captions) -> dict[str, float]:
     names, references = list(split), list(split.values())
-    candidates = [
-        ranked[0][0]
-        for start in range(0, len(names), BATCH_SIZE)
-        for ranked in search.decode(features.stack(names[start : start + BATCH_SIZE]))
-    ]
+    # The last batch is filled up, so that the search is compiled for one size only.
+    batches = np.resize(names, (math.ceil(len(names) / BATCH_SIZE), BATCH_SIZE))
+    found = (beams for batch in batches for beams in search.decode_all(features.stack(batch)))
+    candidates = [beams[0][0] for beams in found][: len(names)]
     return evaluate_captions(references, candidates) | {"CIDEr-D": cider_d(references, candidates)}
 
 

@@ -1,53 +1,51 @@
 # STAFF ONLY
-"""Beam search for many images at once, in one graph, with the captions of `BeamSearchDecoder`.
+"""Beam search for many images at once, compiled by XLA, with the captions of `BeamSearchDecoder`.
 
-Each step computes only the newest token, from the keys and values that earlier steps left.
-It reads the reference solution's layers by name, so it serves no other solution.
+Each step computes only the newest tokens. An image keeps the keys and values of every token that
+any of its beams has had, and a beam attends to its own ancestors among them, so no key is ever
+copied. It reads the reference solution's layers by name, so it serves no other solution.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python.xla import dynamic_update_slice
 
+from src.generation.beam_search import BeamSearchDecoder
 from src.models.decoder import DecoderBlock
-from src.models.model import ImageCaptioningModel
-from src.preprocessing.preprocess import CaptionTokenizer
 
 IMPOSSIBLE = -1e30  # the score of a slot that holds no beam
-KeysAndValues = tuple[tf.Tensor, tf.Tensor]
+KeysAndValues = tuple[tf.Tensor, tf.Tensor]  # each [images, heads, tokens or regions, size]
 
 
-class CachedBeamSearch:
-    """Copies the model's weights as they are now."""
+class _Beams(NamedTuple):
+    """Each has a row for each beam of each image."""
 
-    def __init__(
-        self,
-        model: ImageCaptioningModel,
-        tokenizer: CaptionTokenizer,
-        beam_width: int = 5,
-        max_length: int = 40,
-        length_penalty: float = 0.7,
-    ) -> None:
-        self.model = model
-        self.tokenizer = tokenizer
-        self.beam_width = beam_width
-        self.max_length = min(max_length, model.max_length)
-        self.length_penalty = length_penalty
-        self.start = tokenizer.word2idx[tokenizer.START_TOKEN]
-        self.end = tokenizer.word2idx[tokenizer.END_TOKEN]
-        self._blocks = [_CachedBlock(block) for block in model.decoder.blocks]
-        (words,) = model.decoder.token_embedding.get_weights()
-        (positions,) = model.decoder.position_embedding.get_weights()
-        self._words = tf.constant(words * model.embed_size**0.5)
-        self._positions = tf.constant(positions * model.embed_size**0.5)
-        self._classifier = [words.T, model.decoder.word_bias.numpy()]
-        features = tf.TensorSpec([None, None, model.image_feature_dim])
-        self._search = tf.function(self._run, autograph=False).get_concrete_function(features)
+    tokens: tf.Tensor  # the newest token fills the rest of its row
+    scores: tf.Tensor
+    sight: tf.Tensor  # over the image's slots for keys: 0 at the beam's ancestors, else IMPOSSIBLE
 
-    def decode(self, image_features: np.ndarray) -> list[list[tuple[str, float]]]:
+
+class CachedBeamSearch(BeamSearchDecoder):
+    """Copies the model's weights as they are now. Each new number of images is compiled anew."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        decoder, scale = self.model.decoder, self.model.embed_size**0.5
+        self.max_length = min(self.max_length, decoder.max_length)
+        self.start = self.tokenizer.word2idx[self.tokenizer.START_TOKEN]
+        self.end = self.tokenizer.word2idx[self.tokenizer.END_TOKEN]
+        self._blocks = [_CachedBlock(block) for block in decoder.blocks]
+        (words,) = decoder.token_embedding.get_weights()
+        (positions,) = decoder.position_embedding.get_weights()
+        self._words, self._positions = tf.constant(words * scale), tf.constant(positions * scale)
+        self._classifier = [words.T, decoder.word_bias.numpy()]
+        self._search = tf.function(self._run, autograph=False, jit_compile=True)
+
+    def decode_all(self, image_features: np.ndarray) -> list[list[tuple[str, float]]]:
         """Map [images, regions, feature_dim] to each image's [(text, score), ...], best first."""
         tokens, scores = self._search(tf.cast(image_features, tf.float32))
         results = []
@@ -63,51 +61,48 @@ class CachedBeamSearch:
 
     def _run(self, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Return tokens [images, beams, length] and summed log-probabilities [images, beams]."""
-        images, width = tf.shape(features)[0], self.beam_width
+        images, width, length = features.shape[0], self.beam_width, self.max_length
         regions = self.model.image_projection(features, training=False)
         seen = [block.look_at(regions) for block in self._blocks]
 
-        def unfinished(tokens: tf.Tensor, *_: Any) -> tf.Tensor:
-            return tf.reduce_any(tokens[:, -1] != self.end)
+        def unfinished(time: tf.Tensor, beams: _Beams, pasts: Any) -> tf.Tensor:
+            return (time < length) & tf.reduce_any(beams.tokens[:, -1] != self.end)
 
-        def step(tokens: tf.Tensor, scores: tf.Tensor, pasts: list[KeysAndValues]) -> tuple:
-            x = tf.gather(self._words, tokens[:, -1]) + self._positions[tf.shape(tokens)[1] - 1]
+        def step(time: tf.Tensor, beams: _Beams, pasts: list[KeysAndValues]) -> tuple:
+            own_slot = time * width + tf.tile(tf.range(width), [images])
+            sight = tf.where(own_slot[:, None] == tf.range(length * width), 0.0, beams.sight)
+            mask = tf.reshape(sight, [images, 1, width, -1])
+            x = tf.gather(self._words, beams.tokens[:, -1]) + tf.gather(self._positions, time)
             presents = []
             for block, past, image in zip(self._blocks, pasts, seen, strict=True):
-                x, present = block.step(x, past, image)
+                x, present = block.step(x, past, time * width, mask, image)
                 presents.append(present)
-            parents, words, scores = self._choose(_dense(x, self._classifier), tokens, scores)
-            tokens = tf.concat([tf.gather(tokens, parents), words[:, None]], axis=1)
-            return tokens, scores, tf.nest.map_structure(lambda c: tf.gather(c, parents), presents)
+            parents, words, scores = self._choose(_dense(x, self._classifier), beams)
+            later = tf.range(length + 1) > time
+            tokens = tf.where(later, words[:, None], tf.gather(beams.tokens, parents))
+            return time + 1, _Beams(tokens, scores, tf.gather(sight, parents)), presents
 
-        state = (
-            tf.fill([images * width, 1], self.start),
+        first = _Beams(
+            tf.fill([images * width, length + 1], self.start),
             tf.tile([0.0] + [IMPOSSIBLE] * (width - 1), [images]),  # one beam to start with
-            [block.empty_past(images * width) for block in self._blocks],
+            tf.fill([images * width, length * width], IMPOSSIBLE),
         )
-        tokens, scores, _ = tf.while_loop(
-            unfinished,
-            step,
-            state,
-            shape_invariants=tf.nest.map_structure(
-                lambda t: tf.TensorShape([None] * t.shape.rank), state
-            ),
-            maximum_iterations=self.max_length,
-        )
+        pasts = [block.empty_past(images, length * width) for block in self._blocks]
+        _, (tokens, scores, _), _ = tf.while_loop(unfinished, step, (0, first, pasts))
         return tf.reshape(tokens, [images, width, -1]), tf.reshape(scores, [images, width])
 
-    def _choose(
-        self, logits: tf.Tensor, tokens: tf.Tensor, scores: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def _choose(self, logits: tf.Tensor, beams: _Beams) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Return the parent's row, the new word and the score of each beam that survives."""
         width = self.beam_width
-        log_probs, words = tf.nn.top_k(tf.nn.log_softmax(logits), width)
-        finished = tokens[:, -1:] == self.end  # such a beam has one child: END again, for free
+        top, words = tf.nn.top_k(logits, width)  # were `top` sliced, XLA would sort every row
+        log_probs = top - tf.reduce_logsumexp(logits, 1, keepdims=True)
+        finished = beams.tokens[:, -1:] == self.end  # such a beam has one child: END, for free
         log_probs = tf.where(finished, [0.0] + [IMPOSSIBLE] * (width - 1), log_probs)
         words = tf.where(finished, self.end, words)
 
-        scores, best = tf.nn.top_k(tf.reshape(scores[:, None] + log_probs, [-1, width**2]), width)
-        best = tf.reshape(best + tf.range(tf.shape(best)[0])[:, None] * width**2, [-1])
+        candidates = tf.reshape(beams.scores[:, None] + log_probs, [-1, width**2])
+        scores, best = tf.nn.top_k(candidates, width)
+        best = tf.reshape(best + tf.range(best.shape[0])[:, None] * width**2, [-1])
         return best // width, tf.gather(tf.reshape(words, [-1]), best), tf.reshape(scores, [-1])
 
 
@@ -129,38 +124,45 @@ class _CachedBlock:
         norms = (block.norm1, block.norm2, block.norm3)
         self.norms = [(*norm.get_weights(), norm.epsilon) for norm in norms]
 
-    def empty_past(self, rows: tf.Tensor) -> KeysAndValues:
-        nothing = tf.zeros([rows, self.heads, 0, self.size])
+    def empty_past(self, images: int, tokens: int) -> KeysAndValues:
+        nothing = tf.zeros([images, self.heads, tokens, self.size])
         return nothing, nothing
 
     def look_at(self, regions: tf.Tensor) -> KeysAndValues:
-        """The image's keys and values, [images, heads, regions, size], which all beams share."""
-        images = tf.shape(regions)[0]
-        return self._split(regions @ self.key, images), self._split(regions @ self.value, images)
+        images, rows = regions.shape[0], tf.reshape(regions, [-1, regions.shape[-1]])
+        return self._split(rows @ self.key, images), self._split(rows @ self.value, images)
 
     def step(
-        self, x: tf.Tensor, past: KeysAndValues, image: KeysAndValues
+        self,
+        x: tf.Tensor,
+        past: KeysAndValues,
+        slot: tf.Tensor,
+        mask: tf.Tensor,
+        image: KeysAndValues,
     ) -> tuple[tf.Tensor, KeysAndValues]:
-        width = self.heads * self.size
-        fused = tf.reshape(_dense(x, self.fused), [-1, 3, self.heads, 1, self.size])
-        query, key, value = tf.unstack(fused, axis=1)
-        present = tf.concat([past[0], key], axis=2), tf.concat([past[1], value], axis=2)
-        attended = tf.reshape(self._attend(query, *present), [-1, width])
+        images = image[0].shape[0]
+        query, *new = tf.split(_dense(x, self.fused), 3, axis=1)
+        keys, values = (
+            dynamic_update_slice(old, self._split(part, images), [0, 0, slot, 0])
+            for old, part in zip(past, new, strict=True)
+        )
+        attended = self._attend(query, keys, values, mask)
         x = _normalise(x + _dense(attended, self.self_output), *self.norms[0])
-
-        # An image's beams are the queries of one sequence, so its keys are never copied.
-        seen = self._attend(self._split(x @ self.query, tf.shape(image[0])[0]), *image)
-        seen = tf.reshape(tf.transpose(seen, [0, 2, 1, 3]), [-1, width])
+        seen = self._attend(x @ self.query, *image)
         x = _normalise(x + _dense(seen, self.cross_output), *self.norms[1])
-
         transformed = _dense(tf.nn.relu(_dense(x, self.expand)), self.compress)
-        return _normalise(x + transformed, *self.norms[2]), present
+        return _normalise(x + transformed, *self.norms[2]), (keys, values)
 
-    def _split(self, x: tf.Tensor, images: tf.Tensor) -> tf.Tensor:
+    def _split(self, x: tf.Tensor, images: int) -> tf.Tensor:
         return tf.transpose(tf.reshape(x, [images, -1, self.heads, self.size]), [0, 2, 1, 3])
 
-    def _attend(self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-        return tf.nn.softmax(tf.matmul(queries * self.size**-0.5, keys, transpose_b=True)) @ values
+    def _attend(
+        self, x: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, mask: Any = 0.0
+    ) -> tf.Tensor:
+        """An image's beams are the queries of one sequence."""
+        queries = self._split(x * self.size**-0.5, keys.shape[0])
+        weights = tf.nn.softmax(tf.matmul(queries, keys, transpose_b=True) + mask)
+        return tf.reshape(tf.transpose(weights @ values, [0, 2, 1, 3]), x.shape)
 
 
 def _dense(x: tf.Tensor, weights: list[np.ndarray]) -> tf.Tensor:

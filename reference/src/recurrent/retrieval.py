@@ -140,7 +140,8 @@ def ranking_loss(similarities: tf.Tensor, image_ids: tf.Tensor, margin: float = 
 
     With s for the similarities, pair j is a negative for pair i if it shows another image. Then
     image i pays max(0, margin - s[i, i] + s[i, j]), and sentence i pays
-    max(0, margin - s[i, i] + s[j, i]). Add all of these up.
+    max(0, margin - s[i, i] + s[j, i]). Add all of these up. Work on whole tensors: a Python loop
+    over the pairs is right too, but makes training a hundred times slower.
 
     Also accepted: only the images pay; a mean in place of the sum; pairs taken two at a time,
     so that each meets one other and not the whole batch.

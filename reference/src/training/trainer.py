@@ -9,7 +9,7 @@ from dataclasses import asdict
 import keras
 import numpy as np
 import tensorflow as tf
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from src.checkpoint import save_checkpoint, vocabulary_digest
 from src.data.captioned import Captions

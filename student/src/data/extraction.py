@@ -9,7 +9,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from src.data.encoder import Encode, Encoder
 from src.data.feature_file import DAMAGED, DONE, WAITING, create_feature_file, open_feature_file

@@ -72,7 +72,7 @@ class Features(Mapping[str, np.ndarray]):
         self._rows = {name: row for row, name in enumerate(names) if status[row] == DONE}
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self._stored[self._rows[name]].astype(np.float32)
+        return self.stack([name])[0]
 
     def __contains__(self, name: object) -> bool:
         return name in self._rows
@@ -84,5 +84,5 @@ class Features(Mapping[str, np.ndarray]):
         return len(self._rows)
 
     def stack(self, names: Sequence[str]) -> np.ndarray:
-        """Return [len(names), *shape] in float16, as it is stored."""
-        return np.stack([self._stored[self._rows[name]] for name in names])
+        """Return float32 [len(names), *shape]."""
+        return np.stack([self._stored[self._rows[name]] for name in names], dtype=np.float32)

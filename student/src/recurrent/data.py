@@ -35,7 +35,7 @@ class Split:
     grids: Features  # stays on the disk, as COCO's would take a gigabyte
 
     def regions(self, images: np.ndarray) -> np.ndarray:
-        """Return the grids of these images, float16 [len(images), 49, region_size]."""
+        """Return the grids of these images, [len(images), 49, region_size]."""
         return self.grids.stack([self.paths[image].name for image in images])
 
     def references(self, image: int) -> list[str]:
@@ -122,7 +122,7 @@ def _assemble(
         raise ValueError("too few images with captions to fill train, dev and test")
 
     vocabulary = Vocabulary([sentence for written in splits[0].values() for sentence in written])
-    mean = fc2.stack(list(splits[0])).mean(axis=0, dtype=np.float32)
+    mean = fc2.stack(list(splits[0])).mean(axis=0)
 
     def make(captions: Captions) -> Split:
         # Features that are all positive, or of any size, would saturate an LSTM's gates.

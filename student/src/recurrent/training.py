@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from src.recurrent.data import Dataset, Split
 
@@ -66,7 +66,13 @@ def fit(
 
     history: list[tuple[float, float]] = []
     for epoch in range(1, schedule.epochs + 1):
-        batches = tqdm(data.train.batches(schedule.batch_size, epoch), total=steps, leave=False)
+        batches = tqdm(
+            data.train.batches(schedule.batch_size, epoch),
+            total=steps,
+            leave=False,
+            delay=5,
+            mininterval=2,
+        )
         train_loss = mean_loss(train_step, data.train, batches)
         dev_loss = mean_loss(dev_step, data.dev, data.dev.batches(schedule.batch_size))
         print(f"epoch {epoch}: loss {train_loss:.3f}, on dev {dev_loss:.3f}", flush=True)

@@ -15,11 +15,13 @@ from src.models.model import ImageCaptioningModel
 from src.preprocessing.preprocess import CaptionTokenizer
 from src.training.loss import compute_loss
 from src.training.settings import Settings
-from src.training.shared_regions import sharing_regions
 
 log = logging.getLogger(__name__)
 
 WARMUP_SHARE = 0.05
+
+# A graph for each of the few batch lengths is intended, and no cause for TensorFlow's warning.
+tf.get_logger().addFilter(lambda record: "retracing" not in record.getMessage())
 
 
 def build_model(
@@ -44,12 +46,11 @@ def build_model(
 def batch_loss(
     model: ImageCaptioningModel, batch: Batch, mask: tf.Tensor, smoothing: float, training: bool
 ) -> tf.Tensor:
-    """Do what `model.call` does, but look at each image once for all of its captions."""
+    """Do what `model.call` does, but project each image once for all of its captions."""
     _, captions, length = batch.inputs.shape
     projected = model.image_projection(batch.features, training=training)
     regions = tf.repeat(projected, captions, axis=0)
-    with sharing_regions(model, captions):
-        logits = model.decoder(tf.reshape(batch.inputs, [-1, length]), regions, training=training)
+    logits = model.decoder(tf.reshape(batch.inputs, [-1, length]), regions, training=training)
     logits = tf.reshape(tf.cast(logits, tf.float32), [-1, model.vocab_size])
     return compute_loss(tf.reshape(batch.targets, [-1]), logits, tf.reshape(mask, [-1]), smoothing)
 
