@@ -55,6 +55,7 @@ def install_here() -> None:
         combined.write_text("\n".join(lines))
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
         run(*pip, "--no-compile", "--requirement", combined, *options)
+    print("Installed. Compiling it, so that it starts faster.", file=sys.stderr)
     # Without bytecode, TensorFlow's import takes twice as long. pip would use one core for this.
     compileall = [sys.executable, "-W", "ignore", "-m", "compileall", "-qq", "-j", "0"]
     subprocess.run([*compileall, sysconfig.get_path("purelib"), str(HERE / "autograder")])

@@ -75,7 +75,7 @@ def stencil(check: Check = False, force: Force = False, assignment: Some = None)
     if check:
         _finish([f"{path} is stale." for path in stale_paths(find_course())], fresh)
     else:
-        print("\n".join(f"wrote {path}" for path in write_stencil(_own_course(), force)) or fresh)
+        print("\n".join(f"updated {path}" for path in write_stencil(_own_course(), force)) or fresh)
 
 
 @app.command()
@@ -136,10 +136,12 @@ def audit(
 @app.command()
 def release(out: Out, assignment: One = None) -> None:
     """Write autograder.zip for Gradescope and handout.zip for students, if nothing is stale."""
-    from autograder.staff.release import write_release
+    from autograder.staff.release import worth, write_release
 
-    for path in write_release(Assignment.load(find_course(), assignment), out):
+    chosen = Assignment.load(find_course(), assignment)
+    for path in write_release(chosen, out):
         print(f"wrote {path}")
+    print(f"This is the {chosen.name} assignment. On Gradescope, give it {worth(chosen):g} points.")
 
 
 @app.command()

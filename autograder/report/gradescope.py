@@ -24,7 +24,7 @@ def as_results(grade: Grade, late_percent: float = 0.0) -> dict[str, Any]:
     if len(shown.checks) < len(grade.checks):
         lines.append("Some checks are hidden for now, and are not in this table.")
     if late_percent:
-        lines.append(f"This submission is late, which costs {late_percent:g}% of its score.")
+        lines.append(f"This submission is late, so its score is the total less {late_percent:g}%.")
     return AS_TEXT | {
         "score": round(grade.score * (1 - late_percent / 100), 4),
         "execution_time": round(grade.seconds, 1),
@@ -44,7 +44,7 @@ def _as_test(check: CheckResult) -> dict[str, Any]:
     said = f"{SAID_OF.get(check.status, '')} {check.message}".strip()
     printed = check.printed and f"Your code printed:\n{check.printed}"
     return {
-        "name": f"{check.task_title}: {check.title}",
+        "name": ": ".join(dict.fromkeys([check.task_title, check.title])),
         "number": check.number,
         "score": round(check.score, 4),
         "max_score": round(check.points, 4),

@@ -134,9 +134,13 @@ def _check_keys(table: Any, known: Any, where: str) -> None:
         if key not in known:
             close = difflib.get_close_matches(key, list(known), 1, 0.7)
             advice = (
-                f'Did you mean "{close[0]}"?' if close else f"The keys are: {', '.join(known)}."
+                f'Did you mean "{close[0]}"?'
+                if close
+                else f"The keys are: {', '.join(sorted(known))}."
             )
-            quoting = ' Quote a task\'s number, as in tasks."2.6".' * (where == "tasks")
+            quoting = ' Quote a task\'s number, as in tasks."2.6".' * (
+                where == "tasks" and key.isdigit()
+            )
             raise ValueError(f"unknown key `{f'{where}.{key}'.lstrip('.')}`. {advice}{quoting}")
 
 

@@ -20,11 +20,12 @@ from autograder.staff.pool import on_all_cores
 from autograder.writing import write_tree
 
 HINTED_SHARE = 0.9
+HEADING = f"kind     task {'name':<60} keeps    hint  checks that fail"
 
 
 @dataclass
 class Audit:
-    lines: list[str] = field(default_factory=list)
+    lines: list[str] = field(default_factory=lambda: [HEADING])
     problems: list[str] = field(default_factory=list)
 
 
@@ -115,7 +116,8 @@ def surviving_mutants(assignment: Assignment, only_task: str | None = None) -> l
 
 
 def _name(entry: Entry) -> str:
-    return f'{"Mistake" if entry.is_mistake else "Reading"} "{entry.task} {entry.name}"'
+    kind = "Mistake" if entry.is_mistake else "Reading"
+    return f'{kind} "{entry.task} {entry.name}" of {entry.source}'
 
 
 def _lost(grade: Grade) -> list[CheckResult]:
@@ -124,7 +126,7 @@ def _lost(grade: Grade) -> list[CheckResult]:
 
 def _judge_reading(audit: Audit, entry: Entry, grade: Grade) -> None:
     audit.lines.append(
-        f"reading  {entry.task:<4} {entry.name:<60} {fraction(grade.score, grade.points)}"
+        f"reading  {entry.task:<4} {entry.name:<60} {'less' if _lost(grade) else 'all'}"
     )
     if lost := _lost(grade):
         own = [check for check in lost if entry.task in check.tasks]
@@ -144,7 +146,9 @@ def _judge_mistake(audit: Audit, entry: Entry, grade: Grade, hints: dict[str, st
         f"{'hint' if entry.hint in given else '    '}  {' '.join(check.number for check in lost)}"
     )
     if not lost:
-        audit.problems.append(f"{_name(entry)} survives.")
+        audit.problems.append(
+            f"{_name(entry)} loses no point. Add a case that shows it, or drop it."
+        )
     if spilt := [check.number for check in lost if entry.task not in check.tasks]:
         audit.problems.append(f"{_name(entry)} spills into {', '.join(spilt)}.")
     for wrong in given - {entry.hint}:

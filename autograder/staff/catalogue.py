@@ -30,6 +30,7 @@ class Entry:
     hint: str | None = None  # mistakes have one; readings do not
     differs: bool = False  # a reading whose results are not the reference's, so are recorded
     within: str = ""  # edit only this function or class; `body` may then name its methods
+    source: str = ""  # the catalogue's file that holds it
 
     @property
     def is_mistake(self) -> bool:
@@ -78,7 +79,7 @@ def load_catalogue(assignment: Assignment) -> list[Entry]:
                         raise ValueError(
                             f"each [[mistake]] has a hint, and no [[reading]]: {table}"
                         )
-                    entries += _expand(table.pop("options", {}), Entry(**table))
+                    entries += _expand(table.pop("options", {}), Entry(**table, source=path.name))
         except (TypeError, ValueError) as error:
             raise GraderFault(f"{path}: {error}") from error
     return entries

@@ -31,6 +31,7 @@ class Row:
     late_percent: float = 0.0
     tasks: dict[str, tuple[str, float, float]] = field(default_factory=dict)  # title, score, points
     mistakes: list[str] = field(default_factory=list)
+    refusal: str | None = None
 
     @property
     def title(self) -> str:
@@ -51,6 +52,7 @@ def row_of(upload: Upload, grade: Grade, total: float) -> Row:
         upload.late_percent,
         tasks,
         mistakes,
+        grade.refusal,
     )
 
 
@@ -118,7 +120,7 @@ def write_html(path: Path, title: str, rows: list[Row], mistake_names: dict[str,
         out_of=out_of,
         mean=statistics.mean(totals or [0.0]),
         median=statistics.median(totals or [0.0]),
-        bins=[(index * out_of / BINS, bins[index]) for index in range(BINS)],
+        bins=[(index * 100 // BINS, bins[index]) for index in range(BINS)],
         tasks=tasks,
         made=made,
         mistakes=Counter(name for names in made.values() for name in names).most_common(),

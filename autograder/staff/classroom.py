@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import json
 import tempfile
 from collections import defaultdict
@@ -19,6 +20,7 @@ from autograder.judge.grade import grade_upload
 from autograder.judge.plugin import terms_for
 from autograder.report.gradescope import as_results, fault_results
 from autograder.report.policy import Policy, load_policy
+from autograder.staff.book import Book
 from autograder.staff.class_report import Row, row_of, write_csv, write_html
 from autograder.staff.pool import on_all_cores
 from autograder.staff.roster import Upload, find_uploads
@@ -38,10 +40,13 @@ def grade_class(
     policy = load_policy(assignment)
     if note := staleness_note(assignment):
         raise GraderFault(note)
-    out.mkdir(parents=True, exist_ok=True)
+    book = Book.open(out, assignment.name)
+    gone = book.add_round([path.resolve() for path in paths])
     with tempfile.TemporaryDirectory() as scratch:
-        uploads = find_uploads(paths, Path(scratch))
-        secrets = (out, Path(scratch), *paths)
+        rounds = [[*map(Path, listed)] for listed in book.rounds]
+        uploads = find_uploads(rounds, Path(scratch))
+        secrets = (out, Path(scratch), *itertools.chain(*rounds))
+        book.save(out)
         grade_one = partial(
             _grade, assignment, policy, _checks_digest(assignment), out, unconfined, secrets
         )
@@ -60,10 +65,13 @@ def grade_class(
     kept = sum(was_stored for _, was_stored in done.values())
     graded = sum(row.total is not None for row in rows) - kept
     lines = [
-        *_moved(out / ".scores.json", rows),
+        *(f"Left out {path}, which is no longer there." for path in gone),
+        *book.enter(rows),
+        *(f"{row.title} got 0: {row.refusal}" for row in rows if row.refusal),
         f"Graded {graded}, and kept {kept} that had not changed.",
         f"Wrote {out / 'grades.csv'} and {out / 'report.html'}.",
     ]
+    book.save(out)
     said = [f"No score for {', '.join(names)}. {fault}" for fault, names in faults.items()]
     return [*map(printable, lines)], [*map(printable, said)]
 
@@ -118,15 +126,3 @@ def _grade(
     row = row_of(upload, grade, written["score"])
     write_json(record, {"source": source, "row": asdict(row)})
     return row, False
-
-
-def _moved(path: Path, rows: list[Row]) -> list[str]:
-    """Whose score differs from that of the last run that finished."""
-    before = json.loads(path.read_bytes())["scores"] if path.exists() else {}
-    now = {row.name: row.total for row in rows if row.total is not None}
-    write_json(path, {"format": FORMAT, "scores": before | now})
-    return [
-        f"{row.title} moved from {before[row.name]:g} to {row.total:g}."
-        for row in rows
-        if row.name in now and before.get(row.name, row.total) != row.total
-    ]

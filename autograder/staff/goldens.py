@@ -12,7 +12,8 @@ from autograder.errors import GraderFault
 from autograder.goldens import Goldens, staleness_note, write_goldens
 from autograder.judge.compare import same
 from autograder.judge.grade import grade_upload
-from autograder.staff.record import Recording, record
+from autograder.staff.record import record
+from autograder.writing import write_whole
 
 
 def _seed_file(assignment: Assignment) -> Path:
@@ -26,12 +27,16 @@ def remake_goldens(assignment: Assignment, seed: int | None = None) -> list[str]
     if seed is None:
         seed = int(path.read_text()) if path.exists() else secrets.randbits(48)
     recording = record(assignment, seed)
-    changes = _write_changes(assignment, recording)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"{seed}\n")
-    outcome = f"{len(changes)} changes" if changes else "nothing changed"
-    total = f"{assignment.name}: {outcome}; the checks hold {recording.points:g} points."
-    return [*recording.warnings, *changes, total]
+    changed = _write(assignment.public_goldens, 0, recording.public)
+    changed |= _write(assignment.staff_goldens, seed, recording.staff)
+    write_whole(path, b"%d\n" % seed)
+    moved = [check for check in recording.checks.checks if f"expected/{check.key}" in changed]
+    return [
+        *recording.warnings,
+        *(f"Check {check.number} has new cases or results: {check.title}" for check in moved),
+        f"{assignment.name}: the goldens are up to date, and "
+        f"the checks hold {recording.checks.points:g} points.",
+    ]
 
 
 def goldens_problem(assignment: Assignment) -> str | None:
@@ -56,32 +61,14 @@ def check_goldens(assignment: Assignment) -> list[str]:
     ]
 
 
-def _write_changes(assignment: Assignment, recording: Recording) -> list[str]:
-    """Write each file whose values have changed, and return a line for each change."""
-    changes = []
-    for path, seed, entries in (
-        (assignment.public_goldens, 0, recording.public),
-        (assignment.staff_goldens, recording.seed, recording.staff),
-    ):
-        name = path.relative_to(assignment.course).as_posix()
-        try:
-            before = Goldens(path)
-            found = _differences(before.entries(), wire.loads(wire.dumps(entries)))
-            found += [f"seed changed to {seed}"] * (before.seed != seed)
-        except GraderFault:
-            found = [f"written anew, with {len(entries)} entries"]
-        if found:
-            write_goldens(path, seed, entries)
-        changes += [f"{name}: {line}" for line in found]
-    return changes
-
-
-def _differences(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    words = {"about": "the record of sources", "layout": "the provided code"}
-    lines = [f"removed {name}" for name in before if name not in after]
-    for name, value in after.items():
-        if name not in before:
-            lines.append(f"added {name}")
-        elif not same(before[name], value):
-            lines.append(f"changed {words.get(name, name)}")
-    return lines
+def _write(path: Path, seed: int, entries: dict[str, Any]) -> set[str]:
+    """Returns the names of the entries that changed. Float noise alone rewrites no file."""
+    try:
+        before = Goldens(path).entries()
+    except GraderFault:
+        before = {}
+    after = wire.loads(wire.dumps(entries))
+    changed = {name for name in {*before, *after} if not same(before.get(name), after.get(name))}
+    if changed or Goldens(path).seed != seed:
+        write_goldens(path, seed, entries)
+    return {name.partition("#")[0] for name in changed}

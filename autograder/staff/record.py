@@ -20,7 +20,7 @@ from autograder.judge.diagnose import describe_error
 from autograder.judge.grade import run_checks
 from autograder.judge.plugin import CheckFixtures
 from autograder.judge.remote import Stopped, Terms
-from autograder.judge.results import CheckResult
+from autograder.judge.results import CheckResult, Grade
 from autograder.judge.rubric import read_rubric
 from autograder.judge.verdict import faults_by_reading
 from autograder.judge.workers import Workers
@@ -95,7 +95,7 @@ class Survey(CheckFixtures):
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, Any]:
         if call.excinfo:
-            self.faults.append(f"{item.nodeid} fails on the reference: {call.excinfo.value!r}")
+            self.faults.append(f"{item.nodeid} does not fit the reference: {call.excinfo.value}")
         return (yield)
 
     def settle(self, comparison: Comparison) -> None:
@@ -105,6 +105,7 @@ class Survey(CheckFixtures):
         public = [*wire.plain(comparison.examples), *public]
         if not public:
             raise GraderFault("A comparison needs examples, or cases to draw.")
+        self.observe(comparison.probe, public[0])  # finds a mistyped check before the long work
         self.comparisons[key] = comparison
         self.questions.append(
             Question(key, check.tasks, check.file, comparison.probe, public, staff)
@@ -159,7 +160,7 @@ def _without_words(outcome: Any) -> Any:
 @dataclass
 class Recording:
     seed: int
-    points: float
+    checks: Grade
     public: dict[str, Any]
     staff: dict[str, Any]
     warnings: list[str]
@@ -178,7 +179,7 @@ def record(assignment: Assignment, seed: int) -> Recording:
     names = {entry.id: f"{entry.task} {entry.name}" for entry in entries if entry.is_mistake}
     recording = Recording(
         seed,
-        points=sum(check.points for check in survey.rubric.values()),
+        checks=Grade([*survey.rubric.values()], assignment.best_of),
         public={
             "about": {"assignments": assignment_names(assignment.course)},
             "layout": asdict(layout),

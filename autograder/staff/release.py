@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import io
+import tempfile
 import zipfile
 from pathlib import Path
 
 from autograder.course import HOME, PACKAGE, Assignment
 from autograder.errors import GraderFault
+from autograder.judge.grade import grade_upload
 from autograder.report.policy import load_policy
 from autograder.staff.goldens import goldens_problem
 from autograder.staff.stencil import render, stale_paths
@@ -73,3 +75,9 @@ def _zip(path: Path, contents: Contents) -> Path:
             content = content.replace(b"\r\n", b"\n") if script else content
             archive.writestr(member, content, zipfile.ZIP_DEFLATED)
     return write_whole(path, packed.getvalue())
+
+
+def worth(assignment: Assignment) -> float:
+    """The points that there are under the policy, as an empty upload's report has them."""
+    with tempfile.TemporaryDirectory() as empty:
+        return load_policy(assignment).rescaled(grade_upload(assignment, Path(empty))).points

@@ -13,12 +13,13 @@ from typing import Any
 import yaml
 
 from autograder import limits
+from autograder.course import digest
 from autograder.errors import GraderFault
 from autograder.upload.files import UNREADABLE
 
 METADATA = "submission_metadata.yml"
 GRADED_SUFFIXES = (".py", ".ipynb", ".zip", METADATA, "pyvenv.cfg")
-RESERVED_NAMES = {"grades.csv", "report.html", ".scores.json"}
+RESERVED_NAMES = {"grades.csv", "report.html", ".class.json"}
 
 
 @dataclass(frozen=True)
@@ -37,15 +38,16 @@ class Upload:
     kept_score: float | None = None  # if it came past the daily limit, the score that stands
 
 
-def find_uploads(paths: list[Path], scratch: Path) -> list[Upload]:
-    """An export that comes as a zip is unpacked into `scratch`."""
+def find_uploads(rounds: list[list[Path]], scratch: Path) -> list[Upload]:
+    """The uploads at the paths of each round. A later round's replace an author's earlier ones.
+
+    An export that comes as a zip is unpacked into `scratch`.
+    """
     uploads: list[Upload] = []
-    for number, path in enumerate(dict.fromkeys(path.resolve() for path in paths)):
-        if export := _export_in(path, scratch / str(number)):
-            uploads += _read_export(export)
-        else:
-            name = path.name if path.is_dir() else path.stem
-            uploads.append(Upload(name, path, [Author(name)]))
+    for paths in rounds:
+        found = [upload for path in paths for upload in _uploads_at(path, scratch)]
+        authors = {author for upload in found for author in upload.authors}
+        uploads = [upload for upload in uploads if not authors >= {*upload.authors}] + found
 
     taken, named = set(RESERVED_NAMES), []
     for upload in uploads:
@@ -54,6 +56,13 @@ def find_uploads(paths: list[Path], scratch: Path) -> list[Upload]:
         taken.add(name.lower())
         named.append(replace(upload, name=name))
     return named
+
+
+def _uploads_at(path: Path, scratch: Path) -> list[Upload]:
+    if export := _export_in(path, scratch / digest(bytes(path))):
+        return _read_export(export)
+    name = path.name if path.is_dir() else path.stem
+    return [Upload(name, path, [Author(name)])]
 
 
 def _export_in(path: Path, scratch: Path) -> Path | None:

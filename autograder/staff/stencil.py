@@ -125,7 +125,7 @@ def write_stencil(course: Path, force: bool = False) -> list[str]:
     if worked_in and not force:
         raise GraderFault(
             f"Someone has worked in student/: {', '.join(worked_in)}. Nothing was written. "
-            "Pass --force to overwrite that work."
+            "Move what is worth keeping to reference/, and then pass --force to overwrite the rest."
         )
     for path in changed:
         target = student / path

@@ -87,6 +87,16 @@ def test_a_second_run_resumes_and_changed_checks_regrade(lab):
     assert grade().startswith("ann (ann-2) moved from 35 to 36.\nbo moved from 35 to 36.\nGraded 3")
 
 
+def test_a_straggler_joins_the_class_and_another_assignment_is_kept_out(lab):
+    files, out = lab.files(light=True), lab.folder / "out"
+    lab.captionlab("grade", lab.tree(files, "ann"), lab.tree({"a.txt": ""}, "bo"), "--out", out)
+    done = lab.captionlab("grade", lab.tree(files, "late/bo"), "--out", out)
+    assert done.stdout.startswith("bo moved from 0 to 35.\nGraded 1, and kept 1")
+    refused = lab.captionlab("grade", "reference", "--out", out, "--assignment=recurrent")
+    assert "holds the grades of transformer" in refused.stderr
+    assert [(row["name"], row["total"]) for row in table(lab)] == [("ann", "35"), ("bo", "35")]
+
+
 def test_the_report_in_a_browser(lab, export):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on the PATH")

@@ -98,7 +98,7 @@ def test_a_new_task_with_every_decorator_and_a_new_term(lab, course):
 
     public, staff = course / "fixtures/transformer.h5", course / "fixtures/staff/transformer.h5"
     before = public.read_bytes(), Goldens(staff).entries()
-    assert "seed changed to 7" in lab.captionlab("goldens", "--seed", 7, cwd=course).stdout
+    assert "Check 3.4.1 has new cases" in lab.captionlab("goldens", "--seed", 7, cwd=course).stdout
     assert public.read_bytes() == before[0] and Goldens(staff).entries() != before[1]
 
     lab.captionlab("grade", "reference", "--out", "out", cwd=course)
@@ -128,7 +128,8 @@ edit."- n + 1" = "- n"
 """)
     done = lab.captionlab("audit", "--task", 3, cwd=course)
     assert done.returncode == 1
-    assert '"3.3 harmless" survives' in done.stdout and '"3.1 wrong" fails' in done.stdout
+    assert '"3.3 harmless" of only.toml loses no point' in done.stdout
+    assert '"3.1 wrong" of only.toml fails' in done.stdout
 
 
 def test_a_wheel_grades_and_releases_and_hides_its_course(lab):

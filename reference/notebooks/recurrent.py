@@ -27,6 +27,7 @@
 
 # %%
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -42,7 +43,7 @@ from src.recurrent.retriever import Retriever, reconstruction_accuracy, train_au
 from src.recurrent.scores import recall_at, sentence_bleu
 from src.recurrent.training import Schedule
 from src.recurrent.vgg import vgg16_encoder
-from src.recurrent.vocabulary import END, PAD, START
+from src.recurrent.vocabulary import END, PAD, START, WORD_INITIALIZER
 
 keras.utils.set_random_seed(0)
 
@@ -77,11 +78,13 @@ ENCODER = vgg16_encoder()
 
 if DATASET == "demo":
     data, size = load_demo(), 64
-    quick = Schedule(epochs=20, batch_size=16, learning_rate=2e-2, feature_dropout=0.0)
-    captioning = autoencoding = frozen = tuning = quick
+    quick = Schedule(epochs=10, batch_size=16, learning_rate=1e-2, feature_dropout=0.0)
+    captioning = attending = autoencoding = quick
+    frozen = tuning = Schedule(epochs=3, batch_size=16, learning_rate=1e-2, feature_dropout=0.0)
 else:
     data, size = {"coco": load_coco, "flickr8k": load_flickr8k}[DATASET](FOLDER, ENCODER), 300
-    captioning = Schedule(epochs=6)
+    captioning = Schedule(10, 64, 3e-3, weight_decay=0.2, feature_dropout=0.6, word_dropout=0.1)
+    attending = replace(captioning, feature_dropout=0.8, region_dropout=0.3)
     autoencoding = Schedule(epochs=1, learning_rate=5e-3)
     frozen = Schedule(epochs=2, batch_size=128)
     tuning = Schedule(12, 128, 5e-3, weight_decay=0.5, feature_dropout=0.4, word_dropout=0.15)
@@ -148,15 +151,16 @@ figure = gallery([photograph(test, i) for i in shown], titles)
 # BLEU measures how many of a caption's runs of one to four words occur in a reference. People
 # describe the same photograph very differently, so a caption has done well if it is close to any
 # one of them. Papers report another figure, corpus BLEU, which is printed beside yours.
+# Expect that to be above 80 on the demo, and near 19 on Flickr8k.
 
 # %% [task]
 from src.recurrent.captioning import mean_best_bleu
 
 
 # %%
-def report_bleu(captioner: Captioner) -> None:
+def report_bleu(captioner: Captioner, strategy: Callable = greedy_caption) -> None:
     images = range(len(test.paths))
-    captions = [captioner.write(test, image, greedy_caption) for image in images]
+    captions = [captioner.write(test, image, strategy) for image in images]
     references = [test.references(image) for image in images]
     print(f"mean best sentence BLEU {mean_best_bleu(captions, references, sentence_bleu):.3f}")
     print(f"corpus BLEU-4 {100 * corpus_bleu(references, captions, 4):.1f}")
@@ -185,13 +189,14 @@ from src.recurrent.captioning import AttentionDecoder
 # %%
 decoder = AttentionDecoder(len(vocabulary), size, size, attention_size=64)
 attentive = Captioner(InitialState(size), decoder, vocabulary, attends=True)
-history = attentive.train(caption_loss, data, captioning)
+history = attentive.train(caption_loss, data, attending)
 
 # %% [markdown]
 # ## Step 1.7: where did it look?
 #
 # Score the new model, then draw its attention. Each picture shows the step that wrote the word
-# above it. Try other images, and see whether the objects light up when they are named.
+# above it. On photographs, see what lights up as the caption goes on. On the demo's scenes the first
+# state already tells the decoder everything, so it may look at either shape.
 
 # %% [task]
 from src.recurrent.captioning import attention_picture
@@ -222,6 +227,9 @@ from src.recurrent.retrieval import ImageEmbedding
 # it from nothing but the first one's final hidden state. That state, unchanged, serves as the
 # sentence's vector. Take care with padding: a sentence's vector must not depend on how long the
 # others in its batch are, and predicting `PAD` earns nothing.
+#
+# On the demo it should get nearly every token right. Near 55%, the decoder knows the grammar but
+# ignores the vector: see what the docstrings say about learning slowly.
 
 # %% [task]
 from src.recurrent.retrieval import SentenceDecoder

@@ -3,14 +3,18 @@ from dataclasses import replace
 import h5py
 import numpy as np
 import pytest
+from matplotlib.cbook import get_sample_data
 from PIL import Image
+from safetensors.numpy import load_file
 
 from src.data.captioned import find_files
 from src.data.data_loader import load_features
 from src.data.encoder import Encoder
 from src.data.extraction import store_features
 from src.data.feature_file import Features
+from src.data.imagenet import download_weights
 from src.data.images import load_image
+from src.data.resnet_encoder import HUB_MODEL, resnet50_encoder
 
 
 def colours(pixels):
@@ -113,3 +117,14 @@ def test_other_files_are_refused(images, tmp_path):
     h5py.File(path, "w").close()
     with pytest.raises(ValueError, match="format 1"):
         load_features(path)
+
+
+def test_resnet50s_own_classifier_recognises_a_photograph_from_its_features():
+    try:
+        weights = load_file(download_weights(HUB_MODEL))
+    except OSError as error:
+        pytest.skip(str(error))
+    pixels = load_image(get_sample_data("grace_hopper.jpg", asfileobj=False))
+    grid = resnet50_encoder().load()(pixels[None])["grid"]
+    logits = weights["fc.weight"] @ grid[0].mean(axis=0) + weights["fc.bias"]
+    assert logits.argmax() == 652  # ImageNet's "military uniform"

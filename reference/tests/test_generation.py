@@ -14,6 +14,7 @@ from nbclient import NotebookClient
 from src.checkpoint import load_checkpoint
 from src.data.data_loader import load_dataset
 from src.data.published import fetch_published
+from src.evaluation.score import score_split
 from src.generation.attribution import region_influence
 from src.generation.beam_search import BeamSearchDecoder
 from src.generation.cached_beam_search import CachedBeamSearch
@@ -85,6 +86,11 @@ def test_the_cached_search_gives_the_plain_one_s_beams(untrained, checkpoint, da
     for image, found in zip(images, batched, strict=True):
         assert_same_beams(found, plain.decode(image[None]))
     assert len({len(text.split()) for beams in batched for text, _ in beams}) > 2
+
+
+def test_a_split_is_scored_image_by_image(checkpoint, dataset):
+    search = CachedBeamSearch(checkpoint.model, checkpoint.tokenizer, max_length=12)
+    assert score_split(search, dataset.features, dataset.test)["corpus BLEU-4"] > 0.8
 
 
 def test_a_caption_may_outgrow_the_position_table(untrained, image):

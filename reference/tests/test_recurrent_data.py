@@ -53,7 +53,7 @@ def test_coco_trains_on_one_sentence_an_image_and_tests_on_a_hundred_with_five(t
     assert (len(data.train.paths), len(data.train.sentences)) == (21, 21)
     assert (len(data.test.paths), len(data.test.sentences)) == (100, 500)
     assert not set(data.train.paths) & set(data.dev.paths)
-    shades = data.test.regions(data.test.owners)[:, 0, 0]
+    shades = data.test.grids.stack([data.test.paths[n].name for n in data.test.owners])[:, 0, 0]
     assert [int(sentence.split()[1]) for sentence in data.test.sentences] == shades.tolist()
 
 

@@ -1,57 +1,59 @@
 """Both parts learn the drawn scenes, and are right about scenes that they have not seen."""
 
-from dataclasses import replace
+import re
+from pathlib import Path
 
-import keras
+import nbformat
 import numpy as np
-import pytest
+from nbclient import NotebookClient
 
+from autograder.course import Assignment
+from autograder.staff.stencil import render
+from autograder.writing import write_tree
 from src.recurrent import captioning, retrieval
 from src.recurrent.beam import beam_caption
-from src.recurrent.captioner import Captioner
 from src.recurrent.data import load_demo
 from src.recurrent.retriever import Retriever
-from src.recurrent.scores import recall_at
 from src.recurrent.training import Schedule
 from src.recurrent.vocabulary import END, START
 
-SIZE = 64
-QUICK = Schedule(epochs=12, batch_size=16, learning_rate=2e-2, feature_dropout=0.0)
+ASSIGNMENT = Assignment.load(Path(__file__).resolve().parents[2], "recurrent")
 
 
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    return load_demo(tmp_path_factory.mktemp("recurrent"))
+def test_the_solved_notebook_learns_with_only_the_handouts_files(tmp_path):
+    stencil = render(ASSIGNMENT.course)
+    write_tree(tmp_path, {path: stencil[path] for path in filter(ASSIGNMENT.uses, stencil)})
+    notebook = nbformat.read(ASSIGNMENT.reference / "recurrent.ipynb", as_version=4)
+    del notebook.cells[-1]  # the checks, which have tests of their own
+    NotebookClient(notebook, timeout=300).execute(cwd=str(tmp_path))
+
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    printed = "".join(output.get("text", "") for output in outputs)
+
+    def figures(pattern):
+        return [float(found) for found in re.findall(pattern, printed)]
+
+    plain, attentive = figures(r"corpus BLEU-4 (\S+)")
+    assert plain > 80 and attentive > 80
+    assert figures(r"(\d+)% of the tokens")[0] > 90
+    assert figures(r"recall at 5 (\S+),")[1] > 90 and figures(r"recall at 5 \S+ (\S+)")[1] > 90
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 7
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    keras.utils.set_random_seed(0)
-
-
-def test_the_attending_captioner_describes_new_scenes(data):
-    decoder = captioning.AttentionDecoder(len(data.vocabulary), SIZE, SIZE, 8)
-    captioner = Captioner(captioning.InitialState(SIZE), decoder, data.vocabulary, attends=True)
-    captioner.train(captioning.caption_loss, data, QUICK)
-
-    captions = [captioner.write(data.test, i, captioning.greedy_caption) for i in range(100)]
-    # Chance is 1 in 552. A query that is only the last word mixes up two like objects.
-    assert np.mean([text in data.test.references(i) for i, text in enumerate(captions)]) > 0.5
-    assert captioner.attention(data.test, 0, captions[0]).shape == (len(captions[0].split()), 49)
-
-
-def test_retrieval_finds_new_scenes_and_a_frozen_encoder_stays_as_it_was(data):
-    encoder = retrieval.SentenceEncoder(len(data.vocabulary), SIZE, SIZE)
-    embedding = retrieval.ImageEmbedding(SIZE)
+def test_a_frozen_encoder_stays_as_it_was_and_a_search_cleans_its_query(tmp_path):
+    data = load_demo(tmp_path, count=40)
+    encoder, embedding = (
+        retrieval.SentenceEncoder(len(data.vocabulary), 8, 8),
+        retrieval.ImageEmbedding(8),
+    )
     retriever = Retriever(embedding, encoder, retrieval.cosine_similarity, data.vocabulary)
     before = encoder(data.test.tokens)
     retriever.train(retrieval.ranking_loss, data, Schedule(epochs=1))
     np.testing.assert_array_equal(encoder(data.test.tokens), before)
 
-    retriever.train(retrieval.ranking_loss, data, replace(QUICK, epochs=3), tune_text=True)
-    assert min(recall_at(retriever.compare(data.test), data.test.owners, 5)) > 90
-    assert 0 in retriever.find_images(data.test, data.test.sentences[0].upper() + "!")
-    assert set(data.test.references(0)) & set(retriever.find_sentences(data.test, 0))
+    query = data.test.sentences[0]
+    best = np.argsort(-retriever.compare(data.test)[:, 0]).tolist()
+    assert retriever.find_images(data.test, query.upper() + "!") == best
 
 
 def test_beam_search_finds_the_caption_that_greedy_misses():

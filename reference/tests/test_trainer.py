@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import replace
 
@@ -9,6 +11,7 @@ import tensorflow as tf
 
 from src.checkpoint import load_checkpoint
 from src.data.data_loader import Batch, CaptionBatches, load_dataset, sample_images
+from src.data.scenes import draw_scenes
 from src.generation.generation import compare_decoding_methods
 from src.models import decoder
 from src.models.attention import MultiHeadSelfAttention
@@ -153,3 +156,12 @@ def test_an_unusual_solution_trains_loads_and_decodes(scenes, settings, monkeypa
     results = compare_decoding_methods(model, image, tokenizer, beam_width=3, max_length=7)
     assert results["greedy"].startswith("a")
     assert len(results["beam"]) == 3
+
+
+def test_the_demo_command_trains_and_reports(tree, tmp_path):
+    shutil.copytree(tree / "src", tmp_path / "src")
+    draw_scenes(tmp_path / "data/demo", 24)
+    command = [sys.executable, "src/training/train.py", "--demo", "--epochs", "1"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "of 3 unseen scenes are captioned" in run.stdout, run.stderr
+    assert (tmp_path / "checkpoints/demo/best_model.keras").exists()

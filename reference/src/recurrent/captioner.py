@@ -13,7 +13,6 @@ from src.recurrent.training import Schedule, fit
 from src.recurrent.vocabulary import PAD, START, UNKNOWN, Vocabulary
 
 MAX_LENGTH = 20
-REGION_SPREAD = 0.4
 
 
 class Captioner:
@@ -34,10 +33,13 @@ class Captioner:
         """Step 1.3: teach the decoder to predict each token from the true ones before it."""
 
         def loss(tokens: tf.Tensor, features: tf.Tensor, *regions: Any, training: bool) -> Any:
+            words = tokens[:, :-1]
             if training:
+                words = schedule.hide_words(words)
                 features = tf.nn.dropout(features, schedule.feature_dropout)
+                regions = tuple(map(schedule.hide_regions, regions))
             state = self.initial_state(features)
-            logits = self._decode(tokens[:, :-1], state, *regions, training=training)[0]
+            logits = self._decode(words, state, *regions, training=training)[0]
             return caption_loss(tokens[:, 1:], logits)
 
         def inputs(split: Split, tokens: np.ndarray, images: np.ndarray) -> tuple:
@@ -72,11 +74,7 @@ class Captioner:
     def _look(self, split: Split, images: np.ndarray) -> list[tf.Tensor]:
         """Return [features], or [features, regions] for a decoder that attends."""
         features = tf.constant(split.features[images])
-        if not self.attends:
-            return [features]
-        regions = tf.cast(split.regions(images), tf.float32)
-        spread = tf.math.reduce_std(regions, axis=[1, 2], keepdims=True)
-        return [features, regions * (REGION_SPREAD / (spread + 1e-6))]
+        return [features, tf.constant(split.regions(images))] if self.attends else [features]
 
     def _decode(self, tokens: tf.Tensor, state: Any, *regions: Any, training: bool = False) -> Any:
         return self.decoder(tokens, list(state), *regions, training=training)

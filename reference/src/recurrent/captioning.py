@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from src.recurrent.vocabulary import END, PAD, START
+from src.recurrent.vocabulary import END, PAD, START, WORD_INITIALIZER
 
 
 class InitialState(keras.layers.Layer):
@@ -44,15 +44,15 @@ class LSTMDecoder(keras.layers.Layer):
     def __init__(self, vocab_size: int, embed_size: int, state_size: int, **kwargs: Any) -> None:
         """Task 1.2: make a word embedding, one LSTM and a linear map to the vocabulary.
 
-        Use Keras' `LSTM` or `LSTMCell`, with its usual activations. Dropout helps, and is
-        optional.
+        Use Keras' `LSTM` or `LSTMCell`, with its usual activations. Two things help it learn, and
+        are optional: dropout, and `embeddings_initializer=WORD_INITIALIZER`.
         """
         super().__init__(**kwargs)
         self.vocab_size = vocab_size
         self.embed_size = embed_size
         self.state_size = state_size
         # BEGIN SOLUTION 1.2
-        self.embedding = keras.layers.Embedding(vocab_size, embed_size)
+        self.embedding = keras.layers.Embedding(vocab_size, embed_size, WORD_INITIALIZER)
         self.lstm = keras.layers.LSTM(state_size, return_sequences=True, return_state=True)
         self.dropout = keras.layers.Dropout(0.4)
         self.to_logits = keras.layers.Dense(vocab_size)
@@ -203,7 +203,7 @@ class AttentionDecoder(keras.layers.Layer):
         self.attention_size = attention_size
         self.attention = AdditiveAttention(attention_size)
         # BEGIN SOLUTION 1.6
-        self.embedding = keras.layers.Embedding(vocab_size, embed_size)
+        self.embedding = keras.layers.Embedding(vocab_size, embed_size, WORD_INITIALIZER)
         self.lstm = keras.layers.LSTM(state_size, return_sequences=True, return_state=True)
         self.dropout = keras.layers.Dropout(0.4)
         self.to_logits = keras.layers.Dense(vocab_size)
@@ -227,8 +227,8 @@ class AttentionDecoder(keras.layers.Layer):
         # BEGIN SOLUTION 1.6
         words = self.embedding(tokens)  # [batch, length, embed_size]
         contexts, weights = self.attention(words, regions)
+        words = self.dropout(words, training=training)
         inputs = tf.concat([words, contexts], axis=-1)  # [batch, length, embed + region_size]
-        inputs = self.dropout(inputs, training=training)
         outputs, hidden, cell = self.lstm(inputs, initial_state=state)
         logits = self.to_logits(self.dropout(outputs, training=training))
         return logits, [hidden, cell], weights

@@ -20,7 +20,7 @@ from src.recurrent.vgg import vgg16_encoder
 from src.recurrent.vocabulary import PAD, Vocabulary
 
 STORE = DATA_DIR / "recurrent"
-FEATURE_SPREAD = 0.25
+SPREAD = 0.25
 
 
 @dataclass
@@ -33,10 +33,12 @@ class Split:
     tokens: np.ndarray  # [sentences, length]
     owners: np.ndarray  # [sentences]: the image that each describes
     grids: Features  # stays on the disk, as COCO's would take a gigabyte
+    mean_region: np.ndarray  # [region_size], over training images
 
     def regions(self, images: np.ndarray) -> np.ndarray:
-        """Return the grids of these images, [len(images), 49, region_size]."""
-        return self.grids.stack([self.paths[image].name for image in images])
+        """Return the grids of these images, centred and scaled: [len(images), 49, region_size]."""
+        grids = self.grids.stack([self.paths[image].name for image in images])
+        return _standardise(grids, self.mean_region)
 
     def references(self, image: int) -> list[str]:
         """Return the sentences that describe one image."""
@@ -123,14 +125,22 @@ def _assemble(
 
     vocabulary = Vocabulary([sentence for written in splits[0].values() for sentence in written])
     mean = fc2.stack(list(splits[0])).mean(axis=0)
+    mean_region = grids.stack(list(splits[0])[:500]).mean(axis=(0, 1))
 
     def make(captions: Captions) -> Split:
-        # Features that are all positive, or of any size, would saturate an LSTM's gates.
-        features = fc2.stack(list(captions)) - mean
-        features *= FEATURE_SPREAD / (features.std(axis=1, keepdims=True) + 1e-6)
+        features = _standardise(fc2.stack(list(captions)), mean)
         sentences = [sentence for written in captions.values() for sentence in written]
         owners = np.repeat(np.arange(len(captions)), [len(w) for w in captions.values()])
         paths = [images[name] for name in captions]
-        return Split(paths, features, sentences, vocabulary.ids(sentences), owners, grids)
+        return Split(
+            paths, features, sentences, vocabulary.ids(sentences), owners, grids, mean_region
+        )
 
     return Dataset(vocabulary, *map(make, splits))
+
+
+def _standardise(features: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Features that are all positive, or of any size, would saturate an LSTM's gates."""
+    features -= mean
+    spread = features.std(axis=tuple(range(1, features.ndim)), keepdims=True)
+    return features * (SPREAD / (spread + 1e-6))

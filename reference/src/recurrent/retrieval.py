@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from src.recurrent.vocabulary import PAD
+from src.recurrent.vocabulary import PAD, WORD_INITIALIZER
 
 
 class ImageEmbedding(keras.layers.Layer):
@@ -40,13 +40,14 @@ class SentenceDecoder(keras.layers.Layer):
         """Task 2.3: make a word embedding, one LSTM and a linear map to the vocabulary.
 
         Use Keras' `LSTM` or `LSTMCell`, with its usual activations. Dropout is optional.
+        So is `embeddings_initializer=WORD_INITIALIZER`, but without it learning is slow.
         """
         super().__init__(**kwargs)
         self.vocab_size = vocab_size
         self.embed_size = embed_size
         self.state_size = state_size
         # BEGIN SOLUTION 2.3
-        self.embedding = keras.layers.Embedding(vocab_size, embed_size)
+        self.embedding = keras.layers.Embedding(vocab_size, embed_size, WORD_INITIALIZER)
         self.lstm = keras.layers.LSTM(state_size, return_sequences=True)
         self.to_logits = keras.layers.Dense(vocab_size)
         # END SOLUTION
@@ -58,7 +59,8 @@ class SentenceDecoder(keras.layers.Layer):
         vectors: [batch, state_size], from the encoder
         returns: logits [batch, length, vocab_size], each for the token that comes next
 
-        The vector is the first hidden state. The first cell state is the vector too, or zero.
+        The vector is the first hidden state, and the first cell state too. A cell state of zero
+        is also accepted, but takes far longer to learn.
         """
         # BEGIN SOLUTION 2.3
         outputs = self.lstm(self.embedding(tokens), initial_state=[vectors, vectors])
@@ -88,13 +90,14 @@ class SentenceEncoder(keras.layers.Layer):
         """Task 2.4: make a word embedding and one LSTM, which reads from left to right.
 
         Use Keras' `LSTM` or `LSTMCell`, with its usual activations. Dropout is optional.
+        So is `embeddings_initializer=WORD_INITIALIZER`, but without it learning is slow.
         """
         super().__init__(**kwargs)
         self.vocab_size = vocab_size
         self.embed_size = embed_size
         self.state_size = state_size
         # BEGIN SOLUTION 2.4
-        self.embedding = keras.layers.Embedding(vocab_size, embed_size)
+        self.embedding = keras.layers.Embedding(vocab_size, embed_size, WORD_INITIALIZER)
         self.dropout = keras.layers.Dropout(0.3)
         self.lstm = keras.layers.LSTM(state_size, return_sequences=True)
         # END SOLUTION

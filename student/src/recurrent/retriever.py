@@ -11,7 +11,7 @@ import tensorflow as tf
 from src.preprocessing.preprocess import clean_text
 from src.recurrent.data import Dataset, Split
 from src.recurrent.training import Schedule, fit
-from src.recurrent.vocabulary import END, PAD, UNKNOWN, Vocabulary
+from src.recurrent.vocabulary import PAD, Vocabulary
 
 
 def train_autoencoder(
@@ -58,8 +58,7 @@ class Retriever:
         def loss(tokens: tf.Tensor, features: tf.Tensor, ids: tf.Tensor, training: bool) -> Any:
             if training:
                 features = tf.nn.dropout(features, schedule.feature_dropout)
-                hidden = tf.random.uniform(tf.shape(tokens)) < schedule.word_dropout
-                tokens = tf.where(hidden & (tokens > END), UNKNOWN, tokens)
+                tokens = schedule.hide_words(tokens)
             sentences = self.encoder(tokens, training=training and tune_text)
             return ranking_loss(self.similarity(self.image_embedding(features), sentences), ids)
 

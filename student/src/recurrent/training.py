@@ -13,6 +13,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from src.recurrent.data import Dataset, Split
+from src.recurrent.vocabulary import END, UNKNOWN
 
 # (split, tokens, images) -> the tensors that the loss takes
 Inputs = Callable[[Split, np.ndarray, np.ndarray], tuple[tf.Tensor, ...]]
@@ -27,7 +28,20 @@ class Schedule:
     learning_rate: float = 2e-3
     weight_decay: float = 0.1
     feature_dropout: float = 0.5  # the share of fc2 that is hidden in each training step
-    word_dropout: float = 0.0  # in retrieval, the share of the words that become UNKNOWN
+    word_dropout: float = 0.0  # the share of the input words that become UNKNOWN
+    region_dropout: float = 0.0  # the share of an image's regions, and of their features, hidden
+
+    def hide_words(self, tokens: tf.Tensor) -> tf.Tensor:
+        hidden = tf.random.uniform(tf.shape(tokens)) < self.word_dropout
+        return tf.where(hidden & (tokens > END), UNKNOWN, tokens)
+
+    def hide_regions(self, regions: tf.Tensor) -> tf.Tensor:
+        _, count, size = regions.shape
+        kept = tf.random.shuffle(tf.range(count))[: round(count * (1 - self.region_dropout))]
+        shared_by_regions = [tf.shape(regions)[0], 1, size]
+        return tf.nn.dropout(
+            tf.gather(regions, kept, axis=1), self.region_dropout, shared_by_regions
+        )
 
 
 def fit(

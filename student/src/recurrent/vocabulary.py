@@ -8,6 +8,8 @@ import keras
 import numpy as np
 
 PAD, UNKNOWN, START, END = range(4)
+# For an `Embedding`. Keras' own is so faint that an LSTM takes epochs to notice the words.
+WORD_INITIALIZER = {"class_name": "RandomUniform", "config": {"minval": -0.4, "maxval": 0.4}}
 
 
 class Vocabulary:
