@@ -1,7 +1,5 @@
 """What a check is written with: a `Probe`, and the `student` fixture."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol

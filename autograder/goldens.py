@@ -4,8 +4,6 @@ One HDF5 file holds `about`; `expected/<check>` and `mistakes/<check>`, each com
 the wire's form; and `arrays/<digest>`, the features, weights and outputs that the JSON names.
 """
 
-from __future__ import annotations
-
 import hashlib
 import io
 from dataclasses import dataclass

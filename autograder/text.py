@@ -1,7 +1,5 @@
 """Make a submission's words safe and short enough to show."""
 
-from __future__ import annotations
-
 import re
 
 COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")

@@ -4,8 +4,6 @@ Plain data is None, booleans, numbers, text, lists, dicts, numeric arrays and th
 below. It travels as JSON. Nothing is unpickled, so reading a message runs no code of its sender.
 """
 
-from __future__ import annotations
-
 import base64
 import json
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """Write files so that a killed run never leaves half of one."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Whole commands, timed from outside, in units of one TensorFlow import."""
 
-from __future__ import annotations
-
 import importlib.util
 import json
 import os
@@ -131,7 +129,8 @@ def classes(bench: Bench) -> None:
         bench.time(f"captionlab grade, {size}", partial(grade, says=f"Graded {size},"))
         bench.time("the same, with nothing changed", partial(grade, says=f"kept {size} "))
         # The peers start a process for each submission, so a larger class shows nothing new.
-        for name, (peer, _) in _peers(bench.folder).items() if size <= 40 else ():
+        peers = [*_peers(bench.folder).items()]
+        for name, (peer, _) in peers if size <= 10 else peers[:1] if size <= 40 else []:
             bench.time(
                 f"{name}, {size}", partial(_on_all_cores, partial(peer, says="test"), uploads)
             )

@@ -4,8 +4,6 @@ As a script, it is a plain gradescope-utils harness. otter-grader runs it throug
 Neither confines the submission or gives a hint, which favours them.
 """
 
-from __future__ import annotations
-
 import importlib
 import sys
 import tempfile

@@ -1,7 +1,5 @@
 """The captioner's inner loops, beside the handout's plain code and other libraries."""
 
-from __future__ import annotations
-
 import statistics
 import subprocess
 import sys

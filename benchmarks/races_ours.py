@@ -1,7 +1,5 @@
 """The TensorFlow contestants of races.py."""
 
-from __future__ import annotations
-
 import sys
 from functools import partial
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The contestants of races.py from other libraries, with random weights."""
 
-from __future__ import annotations
-
 import tempfile
 from functools import partial
 from typing import Any

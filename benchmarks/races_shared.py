@@ -1,7 +1,5 @@
 """What both sides of races.py share: the sizes, and the stopwatch."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable, Mapping

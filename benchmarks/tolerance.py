@@ -3,8 +3,6 @@
 Give it the Python of each environment to compare, such as one with TensorFlow 2.15.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import subprocess

@@ -1,7 +1,5 @@
 """The run inside Gradescope's container."""
 
-from __future__ import annotations
-
 import json
 import sys
 import traceback

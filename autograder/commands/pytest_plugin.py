@@ -1,7 +1,5 @@
 """`pytest tests/`: the options, and the table at the end. pytest.ini loads this."""
 
-from __future__ import annotations
-
 from collections.abc import Generator
 from importlib import metadata
 from pathlib import Path
@@ -160,7 +158,7 @@ class Terminal:
         if self.grading.grade.checks and not self.grading.fault:
             grade = load_policy(assignment).rescaled(self.grading.grade)
             grade.notes += version_notes(assignment.course)
-            if len(grade.checks) < len(self.grading.rubric):
+            if len(grade.checks) < len(self.grading.numbers):
                 grade.notes.append("Only some checks were chosen, so this is not your whole score.")
             grade.notes += filter(None, [staleness_note(assignment)])
             terminalreporter.section("points")

@@ -1,7 +1,5 @@
 """`pytest tests/ --watch`: check each file again when it is saved, with TensorFlow kept loaded."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Collection

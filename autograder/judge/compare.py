@@ -1,7 +1,5 @@
 """Compare a result with a golden, and put the difference into words."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

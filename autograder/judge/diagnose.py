@@ -1,7 +1,5 @@
 """Tell a student what is wrong, without the answer."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

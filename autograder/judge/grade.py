@@ -1,7 +1,5 @@
 """Grade one upload from a program."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Collection
 from pathlib import Path

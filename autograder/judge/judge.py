@@ -1,7 +1,5 @@
 """Settle each comparison that a check makes, for one submission."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections import Counter

@@ -1,7 +1,5 @@
 """Start and end worker processes: forked on Linux, spawned where forking is unsafe."""
 
-from __future__ import annotations
-
 import os
 import socket
 import subprocess

@@ -1,7 +1,5 @@
 """Run an assignment's checks on one submission, as a pytest plugin. Every way in shares it."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Collection, Generator
@@ -79,8 +77,9 @@ class Grading(CheckFixtures):
             if isinstance(item, pytest.Function) and item.path.parent == self.assignment.checks
         ]
         try:
-            layout = open_goldens(self.assignment.public_goldens).layout
-            self.rubric = read_rubric(checks, layout.task_files)
+            public = open_goldens(self.assignment.public_goldens)
+            layout, self.numbers = public.layout, public.about["numbers"]
+            self.rubric = read_rubric(checks, layout.task_files, self.numbers)
         except GraderFault as fault:
             self._abort(str(fault))
         # Checks that need no TensorFlow go first, and run while it loads.

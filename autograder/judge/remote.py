@@ -1,7 +1,5 @@
 """The judge's end of one worker. Whatever it does, asking it ends in values or `Stopped`."""
 
-from __future__ import annotations
-
 import os
 import re
 import signal

@@ -1,7 +1,5 @@
 """What grading one submission found."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """Read a check's points, number, tags and visibility from gradescope-utils' decorators."""
 
-from __future__ import annotations
-
 import inspect
 import math
 from collections import Counter
@@ -34,9 +32,9 @@ def _wrappers(function: Any) -> Iterator[Any]:
 
 
 def read_rubric(
-    items: list[pytest.Function], task_files: dict[str, str]
+    items: list[pytest.Function], task_files: dict[str, str], numbers: dict[str, str]
 ) -> dict[pytest.Item, CheckResult]:
-    """A blank result for each check."""
+    """A blank result for each check. `numbers` are those that checks have when all are present."""
     rubric: dict[pytest.Item, CheckResult] = {}
     seen: Counter[tuple[str, ...]] = Counter()
     task_titles: dict[tuple[str, ...], str] = {}
@@ -57,9 +55,10 @@ def read_rubric(
             raise GraderFault(f"{item.nodeid} has no points. Give it @weight(...).")
         seen[tasks] += 1
         title = _first_line(item.function) or item.name
+        key = ".".join([item.path.stem, *item.nodeid.split("::")[1:]]).replace("/", "_")
         rubric[item] = CheckResult(
-            key=".".join([item.path.stem, *item.nodeid.split("::")[1:]]).replace("/", "_"),
-            number=setting(item, "__number__", f"{tasks[-1]}.{seen[tasks]}"),
+            key=key,
+            number=setting(item, "__number__", numbers.get(key, f"{tasks[-1]}.{seen[tasks]}")),
             title=title,
             tasks=tasks,
             task_title=task_titles.setdefault(tasks, _first_line(item.cls) or title),

@@ -1,7 +1,5 @@
 """Decide which accepted readings a list of results fits, and if none, why not."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Measure a worker from outside: time, memory and disk, which it could misreport itself."""
 
-from __future__ import annotations
-
 import math
 import os
 import stat

@@ -1,7 +1,5 @@
 """One submission's workers: started when first needed, and replaced when they die."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

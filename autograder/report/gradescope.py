@@ -1,7 +1,5 @@
 """A grade as Gradescope's results.json."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,13 +1,10 @@
 """A course's grading policies, from one TOML file. All are off by default."""
 
-from __future__ import annotations
-
 import copy
-import difflib
-import itertools
 import math
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from fractions import Fraction
 from typing import Any
 
 import tomli
@@ -17,21 +14,10 @@ from autograder.errors import GraderFault
 from autograder.goldens import open_goldens
 from autograder.judge.results import Grade
 
-VISIBILITIES = ("visible", "hidden", "after_due_date", "after_published")
 DAY = timedelta(days=1)
-# For each table: each key, with its test and how to say it.
-NUMBER = (lambda v: type(v) in (int, float) and 0 <= v < math.inf, "a number, 0 or more")
-PERCENT = (lambda v: type(v) in (int, float) and 0 <= v <= 100, "a number from 0 to 100")
-KEYS: dict[str, dict[str, Any]] = {
-    "late": {"percent_per_day": PERCENT, "max_percent": PERCENT, "grace_minutes": NUMBER},
-    "limit": {
-        "submissions_per_day": (lambda v: type(v) is int and v > 0, "a whole number above 0")
-    },
-    "tasks": {
-        "points": NUMBER,
-        "visibility": (VISIBILITIES.__contains__, f"one of {', '.join(VISIBILITIES)}"),
-    },
-}
+NUMBER = {"type": "number", "minimum": 0, "maximum": 10**6}
+PERCENT = NUMBER | {"maximum": 100}
+VISIBILITY = {"enum": ["visible", "hidden", "after_due_date", "after_published"]}
 
 
 @dataclass(frozen=True)
@@ -73,7 +59,7 @@ class Policy:
         """The last submission's results, if this one is past the limit for 24 hours."""
         if not self.limit or not metadata:
             return None
-        now, allowed = _time(metadata["created_at"]), self.limit["submissions_per_day"]
+        now, allowed = _time(metadata["created_at"]), int(self.limit["submissions_per_day"])
         graded = [
             previous
             for previous in metadata.get("previous_submissions") or []
@@ -104,49 +90,42 @@ def _time(text: str) -> datetime:
 
 def load_policy(assignment: Assignment) -> Policy:
     """Top-level tables hold for every assignment. Under one's name, keys override them."""
-    if not (path := assignment.course / "policy.toml").exists():
-        return Policy()
-    public = open_goldens(assignment.public_goldens)
-    names = public.about["assignments"]
+    path = assignment.course / "policy.toml"
     try:
-        tables = tomli.loads(path.read_text("utf-8-sig"))
-        if "tasks" in tables:
-            raise ValueError(f'tasks go under their assignment: [{assignment.name}.tasks."1.2"].')
-        _check_keys(tables, ["late", "limit", *names], "")
-        for name in tables.keys() & names:
-            _check_keys(tables[name], KEYS, name)
-        own = tables.get(assignment.name, {})
-        for scope, name in itertools.product([tables, own], ["late", "limit"]):
-            _check_values(scope.get(name, {}), KEYS[name], name)
-        _check_keys(tasks := own.get("tasks", {}), public.layout.task_files, "tasks")
-        for task, table in tasks.items():
-            _check_values(table, KEYS["tasks"], f'tasks."{task}"')
+        tables = (
+            tomli.loads(path.read_text("utf-8-sig"), parse_float=_finite) if path.exists() else {}
+        )
     except (OSError, ValueError) as error:
         raise GraderFault(f"{path}: {error}") from error
+    if not tables:
+        return Policy()
+    import jsonschema  # slow to import, and most courses have no policy
+
+    try:
+        jsonschema.validate(tables, _schema(assignment))
+    except jsonschema.ValidationError as error:
+        keys = ", ".join(sorted(error.schema.get("properties", ())))  # type: ignore[union-attr]
+        advice = f" The keys here are: {keys}." * bool(keys)
+        where = ".".join(map(str, error.absolute_path)) or "the top"
+        raise GraderFault(f"{path}, at {where}: {error.message}.{advice}") from error
+    own = tables.get(assignment.name, {})
     late, limit = (tables.get(name, {}) | own.get(name, {}) for name in ("late", "limit"))
-    return Policy(late, limit, tasks)
+    return Policy(late, limit, own.get("tasks", {}))
 
 
-def _check_keys(table: Any, known: Any, where: str) -> None:
-    if not isinstance(table, dict):
-        raise ValueError(f"`{where}` must be a table.")
-    for key in table:
-        if key not in known:
-            close = difflib.get_close_matches(key, list(known), 1, 0.7)
-            advice = (
-                f'Did you mean "{close[0]}"?'
-                if close
-                else f"The keys are: {', '.join(sorted(known))}."
-            )
-            quoting = ' Quote a task\'s number, as in tasks."2.6".' * (
-                where == "tasks" and key.isdigit()
-            )
-            raise ValueError(f"unknown key `{f'{where}.{key}'.lstrip('.')}`. {advice}{quoting}")
+def _finite(text: str) -> float:
+    return float(Fraction(text.replace("_", "")))  # unlike float, it refuses nan
 
 
-def _check_values(table: Any, known: dict[str, Any], where: str) -> None:
-    _check_keys(table, known, where)
-    for key, value in table.items():
-        test, wanted = known[key]
-        if not test(value):
-            raise ValueError(f"`{where}.{key}` must be {wanted}, not {value!r}.")
+def _schema(assignment: Assignment) -> dict[str, Any]:
+    def table(**keys: Any) -> dict[str, Any]:
+        return {"type": "object", "properties": keys, "additionalProperties": False}
+
+    public = open_goldens(assignment.public_goldens)
+    shared = {
+        "late": table(percent_per_day=PERCENT, max_percent=PERCENT, grace_minutes=NUMBER),
+        "limit": table(submissions_per_day={"type": "integer", "minimum": 1}),
+    }
+    tasks = dict.fromkeys(public.layout.task_files, table(points=NUMBER, visibility=VISIBILITY))
+    scopes = dict.fromkeys(public.about["assignments"], table(**shared, tasks={}))
+    return table(**shared, **scopes | {assignment.name: table(**shared, tasks=table(**tasks))})

@@ -1,7 +1,5 @@
 """A grade as text, for a terminal and for the top of Gradescope's page."""
 
-from __future__ import annotations
-
 import textwrap
 
 from autograder.judge.results import Grade, TaskResult

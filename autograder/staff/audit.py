@@ -1,7 +1,5 @@
 """Grade every catalogued reading and mistake, and hold the checks to what they promise."""
 
-from __future__ import annotations
-
 import tempfile
 from collections import Counter
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Read the catalogue: accepted readings and known mistakes, each a small edit of the reference."""
 
-from __future__ import annotations
-
 import itertools
 import re
 import string

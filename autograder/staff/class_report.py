@@ -1,7 +1,5 @@
 """A class's grades as grades.csv and report.html."""
 
-from __future__ import annotations
-
 import csv
 import statistics
 from collections import Counter, defaultdict

@@ -1,7 +1,5 @@
 """Grade a whole class. Each grade is stored with what it came from, so no work is redone."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import json

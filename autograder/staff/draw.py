@@ -1,7 +1,5 @@
 """Draw a comparison's cases. The same seed gives the same cases, wherever it runs."""
 
-from __future__ import annotations
-
 from typing import Any
 from unittest import mock
 

@@ -1,7 +1,5 @@
 """Keep `fixtures/` in step with the reference."""
 
-from __future__ import annotations
-
 import secrets
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Break the reference in every small way, to find what the catalogue's author did not think of."""
 
-from __future__ import annotations
-
 import ast
 import copy
 import textwrap

@@ -1,7 +1,5 @@
 """Lay out a course for a TA to edit."""
 
-from __future__ import annotations
-
 import secrets
 import shutil
 from pathlib import Path

@@ -4,8 +4,6 @@ In a script, `# %%` starts a code cell and `# %% [markdown]` one of text. A `# %
 imports one definition, and is replaced by that definition's source.
 """
 
-from __future__ import annotations
-
 import ast
 import json
 import re

@@ -1,7 +1,5 @@
 """Run jobs on all cores. On Linux they share one TensorFlow import."""
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 import threading

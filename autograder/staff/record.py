@@ -1,7 +1,5 @@
 """Make the goldens: what the reference, each reading and each mistake give on every case."""
 
-from __future__ import annotations
-
 from collections.abc import Generator
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -81,7 +79,7 @@ class Survey(CheckFixtures):
 
     def pytest_collection_modifyitems(self, items: list[pytest.Function]) -> None:
         try:
-            self.rubric = read_rubric(items, self.layout.task_files)
+            self.rubric = read_rubric(items, self.layout.task_files, numbers={})
         except GraderFault as fault:
             self.faults.append(str(fault))
             items.clear()
@@ -177,11 +175,12 @@ def record(assignment: Assignment, seed: int) -> Recording:
     answers = {job.entry.id if job.entry else None: results for job, results in finished}
 
     names = {entry.id: f"{entry.task} {entry.name}" for entry in entries if entry.is_mistake}
+    numbers = {check.key: check.number for check in survey.rubric.values()}
     recording = Recording(
         seed,
         checks=Grade([*survey.rubric.values()], assignment.best_of),
         public={
-            "about": {"assignments": assignment_names(assignment.course)},
+            "about": {"assignments": assignment_names(assignment.course), "numbers": numbers},
             "layout": asdict(layout),
         },
         staff={"about": {"fingerprint": fingerprint, "mistakes": names}},

@@ -1,7 +1,5 @@
 """Pack one assignment for Gradescope and for students. Each zip gets only listed files."""
 
-from __future__ import annotations
-
 import io
 import tempfile
 import zipfile

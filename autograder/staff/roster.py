@@ -1,7 +1,5 @@
 """Turn the paths that a TA names into submissions, with authors where Gradescope gives them."""
 
-from __future__ import annotations
-
 import itertools
 import zipfile
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Make `student/` from `reference/`."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

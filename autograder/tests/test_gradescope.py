@@ -117,12 +117,13 @@ def test_past_the_daily_limit_the_last_score_stands(lab, root, failed, score):
 @pytest.mark.parametrize(
     ("policy", "said"),
     [
-        ("[late]\npercent_per_dya = 5", 'late.percent_per_dya`. Did you mean "percent_per_day"'),
-        ("[lat]", "`lat`"),
-        ('[tasks."3.2"]\npoints = 1', "go under their assignment"),
-        ("[transformer.tasks.3.2]\npoints = 1", "Quote a task's number"),
-        ('[transformer.tasks."3.2"]\nvisibility = "secret"', "must be one of"),
-        ("[limit]\nsubmissions_per_day = true", "whole number"),
+        ("[late]\npercent_per_dya = 5", "at late: .*'percent_per_dya'.* percent_per_day"),
+        ("[lat]", "'lat'"),
+        ('[tasks."3.2"]\npoints = 1', "'tasks'.* recurrent, transformer"),
+        ("[transformer.tasks.3.2]\npoints = 1", "'3' was unexpected.* 3.2"),
+        ('[transformer.tasks."3.2"]\nvisibility = "secret"', "is not one of"),
+        ("[limit]\nsubmissions_per_day = true", "submissions_per_day: .*integer"),
+        ("[late]\nmax_percent = nan", "nan"),
         ("[late", "policy.toml"),
     ],
 )

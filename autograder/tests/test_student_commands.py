@@ -48,7 +48,9 @@ def test_a_failure_shows_the_students_frame_and_pytests_options_select(lab, hand
     assert re.search(rf"at {lab.metrics}, line \d+: print", done.stdout)
     assert "here\n" in done.stdout and "autograder/" not in done.stdout
     assert "Next: fix task 3.3 in src/evaluation/metrics.py" in done.stdout
-    assert re.search(r"F1.* 0/4 .*1 failed", lab.pytest("tests/", "--lf", cwd=handout).stdout, re.S)
+    again = lab.pytest(f"{METRICS_CHECKS}::TestF1::test_edges", cwd=handout).stdout
+    assert "Start with check 3.3.2" in again and "not your whole score" in again
+    assert "2 failed" in lab.pytest("tests/", "--lf", cwd=handout).stdout
     assert "6 passed" in lab.pytest("tests/", "-k", "Bleu", cwd=handout).stdout
 
 

@@ -1,7 +1,5 @@
 """List the files of an upload, a folder or a zip, without its litter and within the limits."""
 
-from __future__ import annotations
-
 import lzma
 import os
 import posixpath

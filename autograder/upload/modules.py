@@ -1,7 +1,5 @@
 """Work out which of an upload's files is which, and lay them out as the stencil does."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath

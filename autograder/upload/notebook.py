@@ -1,7 +1,5 @@
 """Find the notebook in an upload, and take its code cells and the modules beside it."""
 
-from __future__ import annotations
-
 import json
 import re
 import warnings

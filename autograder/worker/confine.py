@@ -3,8 +3,6 @@
 Each measure is applied where the kernel offers it. docs/limits.md says what each one covers.
 """
 
-from __future__ import annotations
-
 import ctypes
 import errno
 import os

@@ -1,7 +1,5 @@
 """What a submission sees of a terminal: rationed printing, and a keyboard only when debugging."""
 
-from __future__ import annotations
-
 import builtins
 import io
 import sys

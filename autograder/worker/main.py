@@ -1,7 +1,5 @@
 """Start workers. TensorFlow is imported once, and each worker is a fork made before any op runs."""
 
-from __future__ import annotations
-
 import gc
 import os
 import selectors

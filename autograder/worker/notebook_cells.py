@@ -1,7 +1,5 @@
 """Splits a notebook's code cells into top-level statements, without running any of them."""
 
-from __future__ import annotations
-
 import ast
 import re
 import textwrap

@@ -1,7 +1,5 @@
 """Answer the judge: confine this process, take the sources, then run probes on them."""
 
-from __future__ import annotations
-
 import faulthandler
 import importlib
 import os

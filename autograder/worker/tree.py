@@ -1,7 +1,5 @@
 """Import a submission's files one at a time, so that a broken file costs only its own tasks."""
 
-from __future__ import annotations
-
 import builtins
 import importlib
 import importlib.util

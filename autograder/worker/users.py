@@ -1,7 +1,5 @@
 """Under root on Linux, each worker has a user id of its own. Elsewhere, these do nothing."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess

@@ -1,7 +1,5 @@
 """Loads the model that the course's staff trained. It runs before you have written any layer."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

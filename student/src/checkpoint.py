@@ -1,7 +1,5 @@
 """Saving a trained model, and loading it with the vocabulary that it was trained on."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import zipfile

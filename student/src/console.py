@@ -1,7 +1,5 @@
 """How the commands talk: plain progress messages, and one line for a bad input."""
 
-from __future__ import annotations
-
 import logging
 import sys
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Writing files so that a killed program never leaves half of one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path

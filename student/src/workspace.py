@@ -1,7 +1,5 @@
 """Where one data set, and the model that is trained on it, keep their files."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -1,7 +1,7 @@
 """Part 1: the tokenizer."""
 
 import numpy as np
-from gradescope_utils.autograder_utils.decorators import number, tags, visibility, weight
+from gradescope_utils.autograder_utils.decorators import tags, weight
 from hypothesis import strategies as st
 
 from autograder.checks import Probe
@@ -61,14 +61,12 @@ def tables_agree(case, tables, accepted):
 
 
 @tags("task-1.1")
-@visibility("visible")
 class TestFit:
     """Tokenizer: fit"""
 
     frequent = corpora(different_counts(6, 10, words=1))
 
     @weight(1)
-    @number("1.1.1")
     def test_interface(self, student):
         """It collects the words, keeps its signature and leaves the captions as they were."""
         student.matches(
@@ -78,7 +76,6 @@ class TestFit:
         student.matches(Probe("tokenizer.fit_arguments"), drawn=self.frequent)
 
     @weight(1)
-    @number("1.1.2")
     def test_ids(self, student):
         """The special tokens take ids 0 to 3, and the commonest word takes 4."""
         student.matches(
@@ -89,7 +86,6 @@ class TestFit:
         )
 
     @weight(1)
-    @number("1.1.3")
     def test_tables_agree(self, student):
         """`idx2word` and `vocab_size` describe the same vocabulary as `word2idx`."""
         limits = {"min_word_freq": st.integers(1, 4), "max_vocab_size": st.integers(5, 12)}
@@ -97,7 +93,6 @@ class TestFit:
         student.matches(fit, drawn=self.frequent, view=its_words)
 
     @weight(1.5)
-    @number("1.1.4")
     def test_threshold(self, student):
         """A word stays if it occurs at least `min_word_freq` times, in all captions together."""
         student.matches(
@@ -112,7 +107,6 @@ class TestFit:
         )
 
     @weight(1.5)
-    @number("1.1.5")
     def test_cap(self, student):
         """The whole vocabulary has at most `max_vocab_size` tokens: the commonest."""
         tied = st.lists(st.integers(2, 5), min_size=4, max_size=8)
@@ -126,7 +120,6 @@ class TestFit:
         )
 
     @weight(1)
-    @number("1.1.6")
     def test_words(self, student):
         """Words are what whitespace separates, taken as they are."""
         student.matches(
@@ -145,19 +138,16 @@ def captions(draw, unknown=(), words=WORDS, gap=st.just(" "), **options):  # noq
 
 
 @tags("task-1.2")
-@visibility("visible")
 class TestEncode:
     """Tokenizer: encode"""
 
     @weight(1)
-    @number("1.2.1")
     def test_ids(self, student):
         """Each word becomes its id, in order, and the signature is kept."""
         student.matches(encode, drawn=captions(add_special_tokens=False))
         student.keeps_signatures(signature, "CaptionTokenizer.encode")
 
     @weight(1)
-    @number("1.2.2")
     def test_special_tokens(self, student):
         """By default, START comes first and END last, however short or long the caption."""
         student.matches(
@@ -168,7 +158,6 @@ class TestEncode:
         )
 
     @weight(1)
-    @number("1.2.3")
     def test_unknown_words(self, student):
         """An unknown word becomes UNK, and encoding it changes nothing for the next call."""
         student.matches(encode, drawn=captions(unknown=["zebra", "kite"], add_special_tokens=False))
@@ -178,7 +167,6 @@ class TestEncode:
         )
 
     @weight(1)
-    @number("1.2.4")
     def test_words(self, student):
         """Words are what whitespace separates, taken as they are."""
         student.matches(
@@ -199,12 +187,10 @@ def id_lists(draw, specials=(), last=(), words=WORDS, **options):
 
 
 @tags("task-1.3")
-@visibility("visible")
 class TestDecode:
     """Tokenizer: decode"""
 
     @weight(1.5)
-    @number("1.3.1")
     def test_words(self, student):
         """Each id becomes its word, with single spaces between; signature and ids are kept."""
         student.matches(
@@ -222,7 +208,6 @@ class TestDecode:
         )
 
     @weight(1.5)
-    @number("1.3.2")
     def test_skipping(self, student):
         """By default, all four special tokens are left out."""
         student.matches(
@@ -236,7 +221,6 @@ class TestDecode:
         )
 
     @weight(1)
-    @number("1.3.3")
     def test_not_skipping(self, student):
         """Without `skip_special_tokens`, they are spelt out."""
         student.matches(
@@ -267,19 +251,16 @@ def its_form(case, padded):
 
 
 @tags("task-1.4")
-@visibility("visible")
 class TestPad:
     """Tokenizer: pad_sequences"""
 
     @weight(1)
-    @number("1.4.1")
     def test_form(self, student):
         """The result is an int32 array [sequences, max_length], 40 wide by default."""
         student.matches(pad, {"sequences": [[5, 6], [7]]}, drawn=batches(-3, 0), view=its_form)
         student.matches(pad, drawn=batches(0, 0), view=its_rows)
 
     @weight(1)
-    @number("1.4.2")
     def test_post(self, student):
         """By default, PAD follows a short sequence."""
         student.matches(
@@ -291,13 +272,11 @@ class TestPad:
         )
 
     @weight(1)
-    @number("1.4.3")
     def test_pre(self, student):
         """With "pre", PAD comes before it."""
         student.matches(pad, drawn=batches(-6, 0, padding="pre"), view=its_rows)
 
     @weight(1)
-    @number("1.4.4")
     def test_truncation(self, student):
         """A long sequence is cut to `max_length`."""
         student.matches(
@@ -310,7 +289,6 @@ class TestPad:
         )
 
     @weight(1)
-    @number("1.4.5")
     def test_interface(self, student):
         """It keeps its signature, and changes neither its argument nor an earlier result."""
         student.matches(pad, drawn=batches(0, 0, padding="post"), view=its_rows)

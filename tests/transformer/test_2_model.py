@@ -1,7 +1,7 @@
 """Part 2: the model. Each layer is checked alone, with stand-ins for its parts."""
 
 import numpy as np
-from gradescope_utils.autograder_utils.decorators import number, tags, visibility, weight
+from gradescope_utils.autograder_utils.decorators import tags, weight
 
 from autograder.checks import Probe
 from tests.probes.cases import each, example, first, kernel, normal, pick
@@ -140,61 +140,51 @@ block, model = Layer("DecoderBlock"), Layer("ImageCaptioningModel")
 
 
 @tags("task-2.5", "task-2.6")
-@visibility("visible")
 class TestHead:
     """Cross-attention head"""
 
     @weight(2)
-    @number("2.6.1")
     def test_shape(self, student):
         """It keeps its signatures, and gives [batch, length, head_size] for any sizes."""
         head.check_interface(student, heads)
 
     @weight(1.5)
-    @number("2.6.2")
     def test_parts(self, student):
         """It has three linear maps from embed_size to head_size."""
         student.matches(head.parts, drawn=first(heads))
 
     @weight(1.5)
-    @number("2.6.3")
     def test_sees_every_region(self, student):
         """Every token sees every region of the image."""
         student.obeys(head.influence, sees_every_region, drawn=first(heads))
 
     @weight(4)
-    @number("2.6.4")
     def test_values(self, student):
         """Its values, and the gradients through it, follow the formula."""
         student.matches(head.values, drawn=each(heads, training=True))
         student.matches(head.input_gradients, drawn=first(heads))
 
     @weight(2)
-    @number("2.6.5")
     def test_trains(self, student):
         """Every weight gets a gradient, and it runs under tf.function."""
         student.matches(head.training, example(heads))
 
 
 @tags("task-2.7", "task-2.8")
-@visibility("visible")
 class TestMultiHead:
     """Multi-head cross-attention"""
 
     @weight(2)
-    @number("2.8.1")
     def test_shape(self, student):
         """It keeps its signatures, and gives [batch, length, embed_size] for any sizes."""
         multi_head.check_interface(student, multi_heads)
 
     @weight(2)
-    @number("2.8.2")
     def test_parts(self, student):
         """It has num_heads heads that share out embed_size, and one output projection."""
         student.matches(multi_head.parts, drawn=lambda rng: multi_heads(rng)[:2])
 
     @weight(4)
-    @number("2.8.3")
     def test_values(self, student):
         """The heads' outputs are joined and projected, and gradients pass back through them."""
         student.matches(multi_head.values, drawn=each(multi_heads, training=True))
@@ -202,81 +192,68 @@ class TestMultiHead:
         student.matches(multi_head.input_gradients, drawn=lambda rng: multi_heads(rng)[2:3])
 
     @weight(2)
-    @number("2.8.4")
     def test_trains(self, student):
         """Every weight gets a gradient, and it runs under tf.function."""
         student.matches(multi_head.training, example(multi_heads))
 
 
 @tags("task-2.3", "task-2.4")
-@visibility("visible")
 class TestBlock:
     """Decoder block"""
 
     @weight(2)
-    @number("2.4.1")
     def test_shape(self, student):
         """It keeps its signatures, and gives [batch, length, embed_size] for any sizes."""
         block.check_interface(student, blocks)
 
     @weight(2)
-    @number("2.4.2")
     def test_parts(self, student):
         """It has two attention layers, two Dense layers and three norms."""
         student.matches(block.parts, drawn=first(blocks))
 
     @weight(1.5)
-    @number("2.4.3")
     def test_masking(self, student):
         """Every token sees every region, and no later token."""
         student.obeys(block.influence, sees_every_region, drawn=first(blocks))
 
     @weight(3.5)
-    @number("2.4.4")
     def test_values(self, student):
         """The sublayers come in order, each with its residual connection and its norm."""
         student.matches(block.values, drawn=each(blocks, training=False))
 
     @weight(1.5)
-    @number("2.4.5")
     def test_modes(self, student):
         """Dropout acts in training, and only then."""
         student.obeys(block.modes, drops_in_training_only, example(blocks))
         student.matches(block.dropout_rates, drawn=without_dropout(blocks))
 
     @weight(1.5)
-    @number("2.4.6")
     def test_training_values(self, student):
         """In training, each sublayer has dropout at dropout_rate, and gradients pass through."""
         student.matches(block.values, drawn=first(blocks, training=True))
         student.matches(block.input_gradients, drawn=first(blocks))
 
     @weight(2)
-    @number("2.4.7")
     def test_trains(self, student):
         """Every weight gets a gradient, and it runs under tf.function."""
         student.matches(block.training, example(blocks))
 
 
 @tags("task-2.1", "task-2.2")
-@visibility("visible")
 class TestModel:
     """Captioning model"""
 
     @weight(1.5)
-    @number("2.2.1")
     def test_shape(self, student):
         """It keeps its signatures, and gives logits [batch, length, vocab_size]."""
         model.check_interface(student, models)
 
     @weight(1.5)
-    @number("2.2.2")
     def test_parts(self, student):
         """Besides the decoder, it has one Dense layer and one norm."""
         student.matches(model.parts, drawn=first(models))
 
     @weight(2)
-    @number("2.2.3")
     def test_projection(self, student):
         """`image_projection` is a Dense layer, then dropout, then a norm."""
         student.matches(model.projection, drawn=first(models, training=False))
@@ -284,26 +261,22 @@ class TestModel:
         student.matches(model.dropout_rates, drawn=without_dropout(models))
 
     @weight(1.5)
-    @number("2.2.4")
     def test_values(self, student):
         """The decoder gets the tokens and the projected image, and its logits are the result."""
         student.matches(model.values, drawn=models)
 
     @weight(1)
-    @number("2.2.5")
     def test_training_values(self, student):
         """In training, dropout acts in both parts, and gradients pass through both."""
         student.matches(model.values, drawn=first(models, training=True))
         student.matches(model.input_gradients, drawn=first(models))
 
     @weight(1.5)
-    @number("2.2.6")
     def test_trains(self, student):
         """Every weight gets a gradient, and it runs under tf.function."""
         student.matches(model.training, example(models))
 
     @weight(1)
-    @number("2.2.7")
     def test_whole_model(self, student):
         """With your finished layers inside, the image counts and no future token does."""
         whole = Probe("layers.whole_model_influence", uses=("2.4", "2.6", "2.8"), layer=model.name)

@@ -1,6 +1,6 @@
 """Part 3: the metrics."""
 
-from gradescope_utils.autograder_utils.decorators import number, tags, visibility, weight
+from gradescope_utils.autograder_utils.decorators import tags, weight
 from hypothesis import strategies as st
 
 from autograder.checks import Probe
@@ -46,12 +46,10 @@ def counts_add_up(case, counts, accepted):
 
 
 @tags("task-3.1")
-@visibility("visible")
 class TestNgrams:
     """N-grams"""
 
     @weight(1)
-    @number("3.1.1")
     def test_keys(self, student):
         """Each run of n tokens is a key, with spaces between its tokens."""
         student.matches(
@@ -62,7 +60,6 @@ class TestNgrams:
         )
 
     @weight(1)
-    @number("3.1.2")
     def test_counts(self, student):
         """Repeats are counted, overlapping ones too, and too few tokens give no n-gram."""
         short = cases(tokens=tokens(0, 3), n=st.integers(1, 4))
@@ -74,7 +71,6 @@ class TestNgrams:
         student.matches(ngrams, drawn=repetitive, view=lambda case, counts: sorted(counts.values()))
 
     @weight(1)
-    @number("3.1.3")
     def test_interface(self, student):
         """It returns a Counter, keeps its signature and leaves the tokens as they were."""
         drawn = cases(tokens=tokens(3, 6, unique=True), n=st.integers(1, 3))
@@ -87,14 +83,12 @@ class TestNgrams:
 
 
 @tags("task-3.2")
-@visibility("visible")
 class TestBleu:
     """BLEU"""
 
     one = st.just(1)
 
     @weight(1)
-    @number("3.2.1")
     def test_interface(self, student):
         """A copy of the reference scores 1; the signature and the arguments are kept."""
         student.matches(bleu, drawn=pairs())
@@ -102,7 +96,6 @@ class TestBleu:
         student.matches(Probe("metrics.bleu_arguments", uses=("3.1",)), drawn=pairs(changes=2))
 
     @weight(1)
-    @number("3.2.2")
     def test_precision(self, student):
         """Precision is the share of the candidate's n-grams that match."""
         student.matches(
@@ -113,7 +106,6 @@ class TestBleu:
         )
 
     @weight(1.5)
-    @number("3.2.3")
     def test_clipping(self, student):
         """A repeated n-gram counts no more often than the reference has it."""
         student.matches(
@@ -127,7 +119,6 @@ class TestBleu:
         )
 
     @weight(1.5)
-    @number("3.2.4")
     def test_brevity(self, student):
         """A short candidate is penalised, and a long one gets no bonus."""
         student.matches(
@@ -141,7 +132,6 @@ class TestBleu:
         )
 
     @weight(1.5)
-    @number("3.2.5")
     def test_mean(self, student):
         """The precisions up to `max_n` enter a geometric mean, with equal weights."""
         student.matches(
@@ -154,7 +144,6 @@ class TestBleu:
         )
 
     @weight(1.5)
-    @number("3.2.6")
     def test_zeros(self, student):
         """One precision of 0 makes the score 0, as do empty and too-short candidates."""
         student.matches(
@@ -178,14 +167,12 @@ def is_symmetric(case, scores, accepted):
 
 
 @tags("task-3.3")
-@visibility("visible")
 class TestF1:
     """F1"""
 
     repetitive = cases(reference=tokens(1, 7, WORDS[:4]), candidate=tokens(1, 7, WORDS[:4]))
 
     @weight(1)
-    @number("3.3.1")
     def test_overlap(self, student):
         """F1 is the harmonic mean of precision and recall, whatever the words' order."""
         student.matches(
@@ -197,7 +184,6 @@ class TestF1:
         )
 
     @weight(1)
-    @number("3.3.2")
     def test_edges(self, student):
         """Two empty lists score 1. One empty list, or no common word, scores 0."""
         disjoint = cases(reference=tokens(0, 4), candidate=tokens(0, 4, OTHER_WORDS))
@@ -205,7 +191,6 @@ class TestF1:
         student.matches(f1, *examples, drawn=disjoint | pairs())
 
     @weight(1)
-    @number("3.3.3")
     def test_repeats(self, student):
         """Repeated words are treated in one of the accepted ways, throughout."""
         examples = [pair("a dog", "a a a"), pair("a a a dog", "a a cat"), pair("a a", "a a")]
@@ -215,7 +200,6 @@ class TestF1:
         )
 
     @weight(1)
-    @number("3.3.4")
     def test_interface(self, student):
         """A copy of the reference scores 1; the signature and the arguments are kept."""
         student.matches(f1, drawn=pairs())

@@ -1,7 +1,7 @@
 """Part 4: beam search, on a scripted model."""
 
 import numpy as np
-from gradescope_utils.autograder_utils.decorators import number, tags, visibility, weight
+from gradescope_utils.autograder_utils.decorators import tags, weight
 
 from autograder.checks import Probe
 from autograder.judge.compare import same, show
@@ -53,31 +53,26 @@ def its_scores(case, result):
 
 
 @tags("task-4.2")
-@visibility("visible")
 class TestNextTokens:
     """Beam search: next tokens"""
 
     @weight(1.5)
-    @number("4.2.1")
     def test_shapes(self, student):
         """It keeps its signature, and returns two results of shape [beams, k]."""
         student.matches(next_tokens, drawn=prefixes(), view=its_shapes)
         student.keeps_signatures(signature, "BeamSearchDecoder._get_next_tokens")
 
     @weight(2)
-    @number("4.2.2")
     def test_tokens(self, student):
         """The first holds the k likeliest next tokens of each sequence, the likeliest first."""
         student.matches(next_tokens, drawn=prefixes(), view=its_tokens)
 
     @weight(1.5)
-    @number("4.2.3")
     def test_scores(self, student):
         """The second holds their log-probabilities."""
         student.matches(next_tokens, drawn=prefixes(), view=its_scores)
 
     @weight(1)
-    @number("4.2.4")
     def test_inference(self, student):
         """Neither dropout nor an earlier image changes the result."""
         student.matches(
@@ -202,12 +197,10 @@ WITH_UNK = {"": {"a": 0.7, "the": 0.3}, "a": {UNK: 1.0}, f"a {UNK}": {"dog": 1.0
 
 
 @tags("task-4.3")
-@visibility("visible")
 class TestDecode:
     """Beam search: decode"""
 
     @weight(1.5)
-    @number("4.3.1")
     def test_results(self, student):
         """It keeps its signature, and returns different (text, score) pairs, the best first."""
         cases = [{"script": THREE_CAPTIONS, "beam_width": width} for width in (2, 3)]
@@ -215,7 +208,6 @@ class TestDecode:
         student.keeps_signatures(signature, "BeamSearchDecoder.decode")
 
     @weight(1.5)
-    @number("4.3.2")
     def test_width_one(self, student):
         """A beam of width 1 finds the greedy caption."""
         student.obeys(
@@ -224,7 +216,6 @@ class TestDecode:
         student.obeys(decode, right_captions, drawn=made_up((1, 6), (1, 6), eagerness_to_end=1.5))
 
     @weight(2.5)
-    @number("4.3.3")
     def test_keeps_the_best(self, student):
         """Each step keeps the beam_width best of all candidates, so can beat greedy decoding."""
         scripts = [(GREEDY_LOSES, 2), (ONE_PARENT_WINS, 3), (JUST_OUTSIDE, 2), (JUST_OUTSIDE, 3)]
@@ -234,7 +225,6 @@ class TestDecode:
         student.obeys(decode, right_captions, tied, drawn=retold(*cases))
 
     @weight(2)
-    @number("4.3.4")
     def test_finished_beams(self, student):
         """A beam that reaches END stays as it is, and the others go on until all have finished."""
         cases = [{"script": script, "beam_width": 2} for script in (EARLY_WINNER, LATE_WINNER)]
@@ -250,14 +240,12 @@ class TestDecode:
         )
 
     @weight(1.5)
-    @number("4.3.5")
     def test_max_length(self, student):
         """Captions that never end are returned as they stand at max_length."""
         drawn = made_up((2, 3), (3, 4), (6, 3), (4, 5), eagerness_to_end=NEVER)
         student.obeys(decode, right_captions, drawn=drawn)
 
     @weight(2.5)
-    @number("4.3.6")
     def test_length_penalty(self, student):
         """A score is the sum of log-probabilities over length ** length_penalty."""
         cases = [
@@ -270,7 +258,6 @@ class TestDecode:
         student.obeys(decode, right_scores, drawn=unfinished)
 
     @weight(1.5)
-    @number("4.3.7")
     def test_order(self, student):
         """The results are ranked after the penalty."""
         cases = [
@@ -283,7 +270,6 @@ class TestDecode:
         )
 
     @weight(1)
-    @number("4.3.8")
     def test_inference(self, student):
         """Neither dropout nor an earlier image changes the result."""
         drawn = made_up((2, 3), (3, 3), eagerness_to_end=NEVER, has_dropout=True, after_image=1)

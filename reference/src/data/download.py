@@ -1,7 +1,5 @@
 """Downloads a large file, and continues it after a lost connection."""
 
-from __future__ import annotations
-
 from http import HTTPStatus
 from pathlib import Path
 

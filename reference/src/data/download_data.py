@@ -3,8 +3,6 @@
 images/*.jpg, captions.txt (clean, as CSV), and the split files if the source has them.
 """
 
-from __future__ import annotations
-
 import csv
 import logging
 import shutil

@@ -1,7 +1,5 @@
 """The slow stage of setup: a data set's images go through ResNet50, once."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 

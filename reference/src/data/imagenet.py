@@ -1,7 +1,5 @@
 """What networks that were trained on ImageNet have in common."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

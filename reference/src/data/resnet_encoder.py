@@ -1,7 +1,5 @@
 """The assignment's encoder: ResNet50 with ImageNet weights, from the Hugging Face hub or a file."""
 
-from __future__ import annotations
-
 import hashlib
 from pathlib import Path
 

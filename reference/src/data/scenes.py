@@ -3,8 +3,6 @@
 No two scenes show the same thing, so a right caption for a test scene cannot be a remembered one.
 """
 
-from __future__ import annotations
-
 import itertools
 import random
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Divides a data set by image, so that no test image is seen in training under another caption."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path

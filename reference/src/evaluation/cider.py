@@ -1,8 +1,6 @@
 # STAFF ONLY
 """CIDEr-D, as the COCO caption toolkit computes it. Papers print 100 times this score."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Corpus BLEU, the figure that papers report: counts are pooled over images and references."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import zip_longest
 

@@ -1,8 +1,6 @@
 # STAFF ONLY
 """Captions a whole split with the trained model, and prints the scores that papers report."""
 
-from __future__ import annotations
-
 import argparse
 import math
 import sys

@@ -6,8 +6,6 @@ any of its beams has had, and a beam attends to its own ancestors among them, so
 copied. It reads the reference solution's layers by name, so it serves no other solution.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

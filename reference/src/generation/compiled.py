@@ -3,8 +3,6 @@
 Run eagerly, a decoder call is hundreds of small Python steps, and they take nearly all the time.
 """
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The notebook's pictures."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from collections.abc import Sequence

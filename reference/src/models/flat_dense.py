@@ -4,8 +4,6 @@ Given [batch, length, size], Keras 3's `Dense` multiplies each sequence on its o
 gradient of the kernel for each. On a CPU that is several times slower than one product.
 """
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reads the three kinds of caption file: Kaggle's CSV, Flickr8k's token file and COCO's JSON."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import json

@@ -1,8 +1,6 @@
 # STAFF ONLY
 """The first assignment's beam search as a strategy for `Captioner.write`, as papers use one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from types import SimpleNamespace

@@ -1,7 +1,5 @@
 """Part 1's provided half: joins your layers into a captioner, trains it and lets it write."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The scores that papers report, beside those that the tasks compute."""
 
-from __future__ import annotations
-
 import numpy as np
 import tensorflow as tf
 from sacrebleu.metrics import BLEU

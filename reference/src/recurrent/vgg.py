@@ -1,7 +1,5 @@
 """Steps 1.1 and 2.1: VGG-16 without its classifier, frozen, with ImageNet's weights."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 

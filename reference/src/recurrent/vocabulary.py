@@ -1,7 +1,5 @@
 """Sentences as rows of token ids, and back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import keras

@@ -1,7 +1,5 @@
 """The demo: a first proof that the tokenizer and the model work, with nothing to download."""
 
-from __future__ import annotations
-
 from src.checkpoint import load_checkpoint
 from src.data.data_loader import Dataset
 from src.data.extract_features import extract_dataset

@@ -1,7 +1,5 @@
 """The losses of a run, epoch by epoch."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The arithmetic of training: the loss, a gradient step, and a moving average of the weights."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable, Sequence
 

@@ -1,7 +1,5 @@
 """Masked cross-entropy, with label smoothing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import tensorflow as tf

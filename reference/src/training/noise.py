@@ -1,7 +1,5 @@
 """Hides parts of each training example, so that the model cannot lean on any one of them."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from src.data.data_loader import Batch

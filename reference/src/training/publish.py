@@ -1,8 +1,6 @@
 # STAFF ONLY
 """Writes the features and the trained model as two zips, for `setup.sh --published` to fetch."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import sys

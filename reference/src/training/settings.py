@@ -1,7 +1,5 @@
 """Everything that decides the outcome of a training run."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from src import hyperparameters as hp

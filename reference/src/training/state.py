@@ -1,7 +1,5 @@
 """Stores a run after each epoch, so that a killed one goes on from there."""
 
-from __future__ import annotations
-
 import json
 import logging
 import zipfile

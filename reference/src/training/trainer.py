@@ -1,7 +1,5 @@
 """The training loop: epochs, validation, early stopping and checkpoints."""
 
-from __future__ import annotations
-
 import logging
 import math
 from dataclasses import asdict

@@ -1,7 +1,5 @@
 """Finds a data set's images and their captions, wherever they lie in its folder."""
 
-from __future__ import annotations
-
 import logging
 import zipfile
 from collections.abc import Mapping

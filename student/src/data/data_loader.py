@@ -1,7 +1,5 @@
 """From the prepared files to the batches that training uses."""
 
-from __future__ import annotations
-
 import math
 import statistics
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What feature extraction needs to know of an image encoder."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Runs an encoder over many images, and picks up where it was stopped."""
 
-from __future__ import annotations
-
 import logging
 import shutil
 from collections.abc import Mapping

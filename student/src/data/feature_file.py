@@ -7,8 +7,6 @@ status            [images]       WAITING, DONE or DAMAGED
 outputs/<name>    [images, ...]  float16, which halves the file
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 

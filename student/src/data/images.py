@@ -1,7 +1,5 @@
 """Reading images as the encoders want them."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Prepares data/ for training. Finished stages are skipped, and a stopped one goes on."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from pathlib import Path

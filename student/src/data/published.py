@@ -1,7 +1,5 @@
 """Fetches what the course's staff have published: image features, and a trained model."""
 
-from __future__ import annotations
-
 import logging
 import shutil
 import tempfile

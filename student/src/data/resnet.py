@@ -1,7 +1,5 @@
 """ResNet50 without its classifier, as a frozen function from pixels to a 7 x 7 grid of features."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 
 import numpy as np

@@ -5,8 +5,6 @@ a word is when that region is among them. That needs no look inside the layers, 
 however they are written.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

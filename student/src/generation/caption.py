@@ -1,7 +1,5 @@
 """Prints a caption for each photograph, as path<TAB>caption."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from pathlib import Path

@@ -1,7 +1,5 @@
 """From an image's features to a caption. Task 4.1 is to read `greedy_decode`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Provided attention layers. The checks use their own copy of this file."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

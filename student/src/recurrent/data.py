@@ -1,7 +1,5 @@
 """COCO, Flickr8k and the drawn demo, each as images with features and sentences with ids."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -142,5 +140,4 @@ def _assemble(
 def _standardise(features: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """Features that are all positive, or of any size, would saturate an LSTM's gates."""
     features -= mean
-    spread = features.std(axis=tuple(range(1, features.ndim)), keepdims=True)
-    return features * (SPREAD / (spread + 1e-6))
+    return features * (SPREAD / (features.std(axis=-1, keepdims=True) + 1e-6))

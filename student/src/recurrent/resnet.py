@@ -1,7 +1,5 @@
 """ResNet50 in VGG-16's place: it runs four times as fast, and its features are better."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from src.data.encoder import Encode, Encoder

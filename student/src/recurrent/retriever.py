@@ -1,7 +1,5 @@
 """Part 2's provided half: trains your layers, and compares images with sentences through them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Stands in for VGG-16 in the demo, where a region holds at most one plain shape."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from src.data.encoder import Encoder

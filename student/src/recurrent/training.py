@@ -1,7 +1,5 @@
 """The one training loop that every model of this assignment uses."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

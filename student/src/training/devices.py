@@ -1,7 +1,5 @@
 """Chooses what to train on: one device, all of this machine's GPUs, or several machines."""
 
-from __future__ import annotations
-
 import os
 
 import tensorflow as tf

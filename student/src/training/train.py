@@ -1,7 +1,5 @@
 """Trains the captioner. If it is stopped, the same command goes on from the last whole epoch."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from dataclasses import replace
