@@ -28,6 +28,7 @@ class Entry:
     hint: str | None = None  # mistakes have one; readings do not
     differs: bool = False  # a reading whose results are not the reference's, so are recorded
     within: str = ""  # edit only this function or class; `body` may then name its methods
+    after: "Entry | None" = None  # a reading that is applied first; the catalogue gives its name
     source: str = ""  # the catalogue's file that holds it
 
     @property
@@ -39,6 +40,7 @@ class Entry:
         return digest(f"{self.task} {self.name}".encode())
 
     def apply(self, text: str) -> str:
+        text = self.after.apply(text) if self.after else text
         if not (span := definition_span(text, self.within) if self.within else (0, len(text))):
             raise StaleEntry(f"there is no {self.within}")
         return text[: span[0]] + self._edited(text[slice(*span)]) + text[span[1] :]
@@ -65,7 +67,7 @@ class Entry:
 
 
 def load_catalogue(assignment: Assignment) -> list[Entry]:
-    entries = []
+    entries: list[Entry] = []
     for path in sorted(assignment.catalogue.glob("*.toml")):
         try:
             tables = tomli.loads(path.read_text("utf-8-sig"))
@@ -77,8 +79,10 @@ def load_catalogue(assignment: Assignment) -> list[Entry]:
                         raise ValueError(
                             f"each [[mistake]] has a hint, and no [[reading]]: {table}"
                         )
+                    if "after" in table:
+                        table["after"] = {entry.name: entry for entry in entries}[table["after"]]
                     entries += _expand(table.pop("options", {}), Entry(**table, source=path.name))
-        except (TypeError, ValueError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise GraderFault(f"{path}: {error}") from error
     return entries
 

@@ -152,7 +152,7 @@ figure = gallery([photograph(test, i) for i in shown], titles)
 # BLEU measures how many of a caption's runs of one to four words occur in a reference. People
 # describe the same photograph very differently, so a caption has done well if it is close to any
 # one of them. Papers report another figure, corpus BLEU, which is printed beside yours.
-# Expect that to be above 80 on the demo, and near 19 on Flickr8k.
+# Expect that to be above 80 on the demo, and near 20 on Flickr8k.
 
 # %% [task]
 from src.recurrent.captioning import mean_best_bleu

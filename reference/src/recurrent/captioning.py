@@ -204,7 +204,7 @@ class AttentionDecoder(keras.layers.Layer):
         self.attention = AdditiveAttention(attention_size)
         # BEGIN SOLUTION 1.6
         self.embedding = keras.layers.Embedding(vocab_size, embed_size, WORD_INITIALIZER)
-        self.lstm = keras.layers.LSTM(state_size, return_sequences=True, return_state=True)
+        self.lstm = keras.layers.LSTMCell(state_size)
         self.dropout = keras.layers.Dropout(0.4)
         self.to_logits = keras.layers.Dense(vocab_size)
         # END SOLUTION
@@ -220,18 +220,26 @@ class AttentionDecoder(keras.layers.Layer):
         returns: (logits [batch, length, vocab_size], [hidden, cell] after the last token,
                   attention weights [batch, length, regions])
 
-        The query of a step is its token's embedding. Also accepted: the hidden state from
-        before the step, as in Show, Attend and Tell. Join embedding and context in either order.
+        The query of a step is the hidden state from before it, as in Show, Attend and Tell. Also
+        accepted: its token's embedding, which needs no loop over the steps, and learns a little
+        less. Join embedding and context in either order.
         Use `self.attention` only by calling it: the checks put a stand-in in its place.
         """
+
         # BEGIN SOLUTION 1.6
-        words = self.embedding(tokens)  # [batch, length, embed_size]
-        contexts, weights = self.attention(words, regions)
-        words = self.dropout(words, training=training)
-        inputs = tf.concat([words, contexts], axis=-1)  # [batch, length, embed + region_size]
-        outputs, hidden, cell = self.lstm(inputs, initial_state=state)
-        logits = self.to_logits(self.dropout(outputs, training=training))
-        return logits, [hidden, cell], weights
+        def step(before: tuple, word: tf.Tensor) -> tuple:
+            hidden, cell, _ = before
+            context, weights = self.attention(hidden[:, None], regions)  # a sequence of one query
+            inputs = tf.concat([word, context[:, 0]], axis=-1)  # [batch, embed + region_size]
+            _, (hidden, cell) = self.lstm(inputs, [hidden, cell])
+            return hidden, cell, weights[:, 0]
+
+        words = self.dropout(self.embedding(tokens), training=training)
+        first = (*state, tf.zeros_like(regions[..., 0]))
+        # tf.scan wants the steps on the first axis, and stacks its results there.
+        hiddens, cells, weights = tf.scan(step, tf.transpose(words, [1, 0, 2]), first)
+        logits = self.to_logits(self.dropout(tf.transpose(hiddens, [1, 0, 2]), training=training))
+        return logits, [hiddens[-1], cells[-1]], tf.transpose(weights, [1, 0, 2])
         # END SOLUTION
 
 
