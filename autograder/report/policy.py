@@ -104,7 +104,7 @@ def load_policy(assignment: Assignment) -> Policy:
     try:
         jsonschema.validate(tables, _schema(assignment))
     except jsonschema.ValidationError as error:
-        keys = ", ".join(sorted(error.schema.get("properties", ())))  # type: ignore[union-attr]
+        keys = ", ".join(sorted(error.schema.get("properties", ())))
         advice = f" The keys here are: {keys}." * bool(keys)
         where = ".".join(map(str, error.absolute_path)) or "the top"
         raise GraderFault(f"{path}, at {where}: {error.message}.{advice}") from error

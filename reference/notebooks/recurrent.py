@@ -78,10 +78,10 @@ ENCODER = vgg16_encoder()
 
 if DATASET == "demo":
     data, size = load_demo(), 64
-    quick = Schedule(epochs=12, batch_size=16, learning_rate=2e-2, feature_dropout=0.0)
-    captioning = attending = quick
-    autoencoding = replace(quick, learning_rate=5e-3)
-    frozen = tuning = replace(quick, epochs=3)
+    quick = Schedule(30, 32, 2e-2, weight_decay=0.0, feature_dropout=0.0)
+    captioning, attending = quick, replace(quick, epochs=12)
+    autoencoding = replace(quick, epochs=10, batch_size=16, learning_rate=5e-3)
+    frozen = tuning = replace(quick, epochs=3, batch_size=16)
 else:
     data, size = {"coco": load_coco, "flickr8k": load_flickr8k}[DATASET](FOLDER, ENCODER), 300
     captioning = Schedule(10, 64, 3e-3, weight_decay=0.2, feature_dropout=0.6, word_dropout=0.1)
