@@ -4,7 +4,6 @@ import importlib.util
 import json
 import os
 import random
-import signal
 import statistics
 import subprocess
 import sys
@@ -100,7 +99,7 @@ def grading(bench: Bench) -> None:
         next(reports)
         for file in PUBLIC.layout.files:
             bench.time(f"watch mode, saving {Path(file).name}", partial(save, file), rounds=3)
-        watcher.send_signal(signal.SIGINT)
+        watcher.terminate()
 
 
 def _peers(folder: Path) -> dict[str, tuple[Callable[..., None], str]]:
