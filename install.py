@@ -29,7 +29,11 @@ def wanted_lists() -> list[Path]:
         extra = [LISTS / "student.txt", HERE / "student" / "requirements.txt"]
     else:
         extra = []
-    return [LISTS / "grading.txt", *extra]
+    return [
+        LISTS / "grading.txt",
+        *LISTS.glob("course.txt"),
+        *extra,
+    ]  # only the zips have the second
 
 
 def run(*command: object) -> None:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fnmatch import filter as fnmatch_filter
 from fnmatch import fnmatch
 from itertools import filterfalse
 from pathlib import Path
@@ -28,7 +31,24 @@ def find_course(start: Path | None = None) -> Path:
 
 
 def assignment_names(course: Path) -> list[str]:
-    return sorted(path.parent.name for path in course.glob("tests/*/assignment.toml"))
+    return [path.parent.name for path in matching(course, "tests/*/assignment.toml")]
+
+
+def matching(root: Path, *patterns: str) -> list[Path]:
+    """Like `glob`, which would take a folder that it cannot read for an empty one."""
+
+    def search(path: Path, parts: list[str]) -> Iterator[Path]:
+        if not parts:
+            yield path
+        elif path.is_dir():
+            first, *rest = parts
+            names = os.listdir(path)  # noqa: PTH208
+            if first == "**":
+                yield from search(path, rest)
+            for name in fnmatch_filter(names, first):
+                yield from search(path / name, parts if first == "**" else rest)
+
+    return sorted({path for pattern in patterns for path in search(root, pattern.split("/"))})
 
 
 @dataclass(frozen=True)
@@ -41,6 +61,7 @@ class Assignment:
     task_files: list[str]  # globs; the matches that hold solution markers are the task files
     editable: list[str] = field(default_factory=list)  # provided, but the student's copy is used
     packages: list[str] = field(default_factory=list)  # importable, with the standard library
+    requirements: list[str] = field(default_factory=list)  # what both zips install besides ours
     best_of: list[str] = field(default_factory=list)  # parts of which only the best one counts
     notebook: str = ""  # the generated notebook that is handed in, in place of the task files
     leave_out: list[str] = field(default_factory=list)  # globs of the stencil's files for others
@@ -92,13 +113,12 @@ class Assignment:
 
     def fingerprint(self) -> dict[str, str]:
         """A digest of each file that the goldens are made from."""
-        sources = filterfalse(is_staff_only, self.reference.glob("src/**/*.py"))
+        sources = filterfalse(is_staff_only, matching(self.reference, "src/**/*.py"))
         paths = [
             *(path for path in sources if self.uses(path.relative_to(self.reference).as_posix())),
-            *self.catalogue.glob("*.toml"),
-            *self.checks.glob("*.py"),
-            *self.checks.glob("*.toml"),
-            *self.probes.glob("*.py"),
+            *matching(self.catalogue, "*.toml"),
+            *matching(self.checks, "*.py", "*.toml"),
+            *matching(self.probes, "*.py"),
         ]
         return {
             path.relative_to(self.course).as_posix(): digest(path.read_bytes())

@@ -17,7 +17,6 @@ import numpy as np
 from autograder import wire
 from autograder.course import Assignment, Layout
 from autograder.errors import GraderFault
-from autograder.writing import write_whole
 
 FORMAT = 1
 REMEDY = "Staff: run `captionlab goldens`. Students: get a fresh copy of the handout."
@@ -63,7 +62,7 @@ class Goldens:
         return [KnownMistake(**entry) for entry in self._entry(f"mistakes/{key}")]
 
     def entries(self) -> dict[str, Any]:
-        """Everything in the file, as `write_goldens` takes it. Reading it verifies it."""
+        """Everything in the file, as `packed_goldens` takes it. Reading it verifies it."""
         names = [name for name in ("about", "layout") if name in self._file]
         for group in ("expected", "mistakes"):
             names += [f"{group}/{key}" for key in self._file.get(group, ())]
@@ -109,7 +108,7 @@ def staleness_note(assignment: Assignment) -> str | None:
     return f"The goldens are stale: {', '.join(stale[:3])} changed. Run `captionlab update`."
 
 
-def write_goldens(path: Path, seed: int, entries: dict[str, Any]) -> None:
+def packed_goldens(seed: int, entries: dict[str, Any]) -> bytes:
     with h5py.File(content := io.BytesIO(), "w", libver=("v110", "v110")) as file:
         file.attrs.update(format=FORMAT, seed=seed)
         arrays = file.create_group("arrays")
@@ -124,7 +123,7 @@ def write_goldens(path: Path, seed: int, entries: dict[str, Any]) -> None:
             file.create_dataset(
                 name, data=text, chunks=text.shape, compression="gzip", track_times=False
             )
-    write_whole(path, content.getvalue())
+    return content.getvalue()
 
 
 def _name_of(array: np.ndarray) -> str:

@@ -8,6 +8,9 @@ SOURCE_FILES = 500
 SOURCE_BYTES = 1 * MB
 ALL_SOURCE_BYTES = 8 * MB
 NOTEBOOK_BYTES = 256 * MB
+ARCHIVES = 20
+TARBALL_BYTES = 4096 * MB
+UNPACKED_BYTES = 512 * MB
 
 MEMORY_BYTES = 320 * MB
 THREADS = 64
@@ -21,9 +24,15 @@ RESULT_DEPTH = 16
 MESSAGE_BYTES = 4 * MB
 PRINTED_CHARACTERS = 2000
 
+# These count the submission's own time: when it computes, sleeps or blocks.
 CALL_CPU_SECONDS = 5.0
 MOST_SLOWNESS = 3.0  # a slow processor gets up to this many times CALL_CPU_SECONDS
-CALL_WALL_SECONDS = 15.0
+CALL_SECONDS = 15.0
 STOPS_PER_TASK = 2
-GRADE_SECONDS = 270.0
-TASK_RESERVE_SECONDS = 12.0
+GRADE_SECONDS = 240.0  # on half a processor, this ends within Gradescope's ten minutes
+TASK_RESERVE_SECONDS = 10.0
+
+# What honest work needs. A machine that cannot give a worker this much is at fault.
+NEEDED_MEMORY_BYTES = 96 * MB
+NEEDED_DISK_BYTES = 2 * MB
+ATTEMPTS = 3  # at a call whose failure may have been an accident

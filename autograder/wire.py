@@ -18,7 +18,6 @@ NUMERIC_TYPES = {"bool", "float16", "float32", "float64"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
 MAX_ALTERNATIVES = 48
-IMPORT_MARK = "importing "  # begins the name of a file in scratch, which outlasts a crash
 
 
 class WireError(Exception):

@@ -1,23 +1,43 @@
-"""Write files so that a killed run never leaves half of one."""
+"""Write files so that a full disk or a killed run never leaves half of one."""
 
 import json
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from autograder.errors import GraderFault
 
-def write_whole(path: Path, content: bytes) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{path.name}.partial")
-    unfinished.write_bytes(content)
-    return unfinished.replace(path)
+
+def write_whole(files: dict[Path, bytes]) -> None:
+    """None takes its place until all are on the disk. Then they do, in order."""
+    drafts = {path: path.with_name(f".{path.name}.partial") for path in files}
+    try:
+        for path, draft in drafts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as stream:
+                stream.write(files[path])
+                stream.flush()
+                os.fsync(stream.fileno())
+            if path.suffix == ".sh":
+                draft.chmod(0o755)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        raise GraderFault(f"{path} cannot be written: {error.strerror}.") from error
+    finally:
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink()
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
-    write_whole(path, json.dumps(content, allow_nan=False).encode())
+    write_whole({path: json.dumps(content, allow_nan=False).encode()})
 
 
-def write_tree(folder: Path, files: dict[str, str]) -> Path:
-    for path, text in files.items():
+def write_tree(folder: Path, files: dict[str, str] | dict[str, bytes]) -> Path:
+    """For a folder that is thrown away afterwards."""
+    for path, content in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(text.encode())
+        (folder / path).write_bytes(content.encode() if isinstance(content, str) else content)
     return folder

@@ -8,8 +8,10 @@ from typing import Annotated
 import typer
 
 from autograder.course import BUNDLED_COURSE, Assignment, assignment_names, find_course
-from autograder.errors import GraderFault
+from autograder.errors import GraderFault, cause_of
 from autograder.judge import launch
+
+INTERRUPTED = 130  # typer's exit status after Ctrl-C
 
 app = typer.Typer(
     help="Run an image-captioning course: make the stencil and goldens, release, and grade.\n\n"
@@ -135,13 +137,11 @@ def audit(
 
 @app.command()
 def release(out: Out, assignment: One = None) -> None:
-    """Write autograder.zip for Gradescope and handout.zip for students, if nothing is stale."""
-    from autograder.staff.release import worth, write_release
+    """Write autograder.zip for Gradescope and handout.zip for students, if both work."""
+    launch.warm_up(tensorflow=True)
+    from autograder.staff.release import write_release
 
-    chosen = Assignment.load(find_course(), assignment)
-    for path in write_release(chosen, out):
-        print(f"wrote {path}")
-    print(f"This is the {chosen.name} assignment. On Gradescope, give it {worth(chosen):g} points.")
+    write_release(Assignment.load(_own_course(), assignment), out)
 
 
 @app.command()
@@ -196,10 +196,14 @@ def run(
     print(full_report(grade))
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="captionlab")
-    except GraderFault as fault:
-        print(f"captionlab: {fault}", file=sys.stderr)
+        app(arguments, prog_name="captionlab")
+    except (GraderFault, OSError, MemoryError) as fault:
+        print(f"captionlab: {cause_of(fault)}", file=sys.stderr)
         sys.exit(2)
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:
+            print("captionlab: interrupted. Run the same command to go on.", file=sys.stderr)
+        raise

@@ -1,19 +1,16 @@
 """`pytest tests/`: the options, and the table at the end. pytest.ini loads this."""
 
 from collections.abc import Generator
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from autograder import limits
 from autograder.course import DEFAULT_ASSIGNMENT, Assignment, assignment_names
 from autograder.errors import GraderFault
 from autograder.judge import launch
 
 COLOURS = {"done": "green", "needs work": "red", "to do": "yellow"}
-PINNED = {"TensorFlow": ("tensorflow-cpu", "tensorflow"), "Keras": ("keras",)}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -91,24 +88,6 @@ def _overlap(one: Path, other: Path) -> bool:
     return one.is_relative_to(other) or other.is_relative_to(one)
 
 
-def version_notes(course: Path) -> list[str]:
-    """Where this machine's TensorFlow or Keras is not the one that both zips pin."""
-    pins = dict(
-        line.split(";")[0].strip().split("==")
-        for line in (course / "requirements" / "pins.txt").read_text().splitlines()
-        if "==" in line.split(";")[0]
-    )
-    notes = []
-    for title, names in PINNED.items():
-        found = [d.version for name in names for d in metadata.distributions(name=name)]
-        if found and found[0] != pins[names[0]]:
-            notes.append(
-                f"You have {title} {found[0]}; the grader has {pins[names[0]]}. "
-                "Code that runs on only one of them is judged by the grader's."
-            )
-    return notes
-
-
 class Terminal:
     """How the grading looks in pytest's own output."""
 
@@ -124,9 +103,8 @@ class Terminal:
         return True if other else None
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        interactive = self.grading.terms.interactive
-        for item in self.grading.rubric:
-            item.add_marker(pytest.mark.timeout(0 if interactive else limits.GRADE_SECONDS + 60))
+        for item in self.grading.rubric:  # the judge has limits of its own, and not by the clock
+            item.add_marker(pytest.mark.timeout(0))
         if self.grading.rubric.keys() >= set(session.items):  # the table replaces pytest's list
             session.config.pluginmanager.getplugin("terminalreporter").reportchars = ""
         if self.grading.terms.post_mortem:  # the debugger opens in the worker instead
@@ -150,6 +128,7 @@ class Terminal:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, Any, Any]:
         result = yield
+        from autograder.commands.versions import too_new, version_notes
         from autograder.goldens import staleness_note
         from autograder.report.policy import load_policy
         from autograder.report.table import summary
@@ -158,6 +137,8 @@ class Terminal:
         if self.grading.grade.checks and not self.grading.fault:
             grade = load_policy(assignment).rescaled(self.grading.grade)
             grade.notes += version_notes(assignment.course)
+            if judge := self.grading.judge:
+                grade.warnings = too_new(judge.submission, judge.public.layout)
             if len(grade.checks) < len(self.grading.numbers):
                 grade.notes.append("Only some checks were chosen, so this is not your whole score.")
             grade.notes += filter(None, [staleness_note(assignment)])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import watchfiles
 
+from autograder.commands.versions import too_new
 from autograder.course import Assignment
 from autograder.errors import GraderFault
 from autograder.goldens import open_goldens
@@ -15,6 +16,7 @@ from autograder.judge.grade import grade_upload
 from autograder.judge.results import CheckResult
 from autograder.report.policy import load_policy
 from autograder.report.table import details, summary
+from autograder.upload.notebook import read_upload
 
 CLEAR_SCREEN = "\x1b[2J\x1b[H"
 
@@ -27,6 +29,8 @@ def watch(assignment: Assignment, upload: Path, unconfined: bool) -> int:
         started = time.monotonic()
         fresh = grade_upload(assignment, upload, unconfined, only_files=files, staff_inputs=False)
         fresh = policy.rescaled(fresh)
+        if not fresh.refusal:
+            fresh.warnings = too_new(read_upload(upload, layout), layout)
         latest.update((result.key, result) for result in fresh.checks)
         parts = [
             details(fresh),

@@ -71,6 +71,15 @@ def describe_error(raised: Raised) -> str:
     return "\n".join([said, *hints[:1]])
 
 
+def describe_passing_over(line: str, raised: Raised) -> str:
+    said = describe_error(raised).splitlines()[0].removeprefix(f"{line} was passed over. ")
+    return (
+        f"{shorten(line, 200)} was passed over, which costs nothing unless a task uses it. "
+        f"{shorten(said, 200).rstrip('.')}{'.' * (not said.endswith('?'))} "
+        "If it does that on your machine too, training will stop at that line."
+    )
+
+
 def describe_faults(faults: list[Fault], cases: int, legend: str) -> str:
     """The smallest failing case: its input, what was expected and what came."""
     fault = min(faults, key=lambda fault: len(wire.dumps(fault.case)))

@@ -3,7 +3,6 @@
 import math
 import time
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +10,18 @@ from autograder import limits
 from autograder.checks import Case, Comparison, Probe
 from autograder.course import Assignment
 from autograder.goldens import Goldens, open_goldens
-from autograder.judge.diagnose import describe_error, describe_faults, recognise
+from autograder.judge.diagnose import (
+    describe_error,
+    describe_faults,
+    describe_passing_over,
+    recognise,
+)
 from autograder.judge.remote import Stopped, Terms
 from autograder.judge.results import CheckResult
 from autograder.judge.verdict import faults_by_reading
 from autograder.judge.workers import Workers
 from autograder.text import shorten
-from autograder.upload.modules import read_submission
-from autograder.upload.notebook import read_notebook_upload
+from autograder.upload.notebook import read_upload
 from autograder.wire import Raised
 
 ONLY_PUBLIC = (
@@ -51,12 +54,8 @@ class Judge:
         self.public = open_goldens(assignment.public_goldens)
         self.staff = open_goldens(assignment.staff_goldens) if staff_inputs else None
         layout = self.public.layout
-        read = read_notebook_upload if layout.notebook else read_submission
-        self.submission = read(upload, layout)
+        self.submission = read_upload(upload, layout)
         self.workers = Workers(assignment, layout, self.submission, terms)
-        # Staff inputs go to workers of their own, none of whose words are ever shown.
-        silent = replace(terms, interactive=False, post_mortem=False)
-        self._staff_workers = Workers(assignment, layout, self.submission, silent)
         self._readings: dict[tuple[str, ...], set[int]] = {}
         self._timeouts: Counter[tuple[str, ...]] = Counter()
 
@@ -66,14 +65,15 @@ class Judge:
         # Time is kept back for each later task, so that no hang can cost them their points.
         later = {other.tasks for other in everything if other.status == "not run"} - {check.tasks}
         allowed = limits.GRADE_SECONDS - len(later) * limits.TASK_RESERVE_SECONDS
-        self._deadline = math.inf if self.workers.terms.interactive else self.started + allowed
+        self.workers.clock.deadline = math.inf if self.workers.terms.interactive else allowed
 
-    def close(self) -> None:
-        self.workers.close()
-        self._staff_workers.close()
+    @property
+    def notes(self) -> list[str]:
+        lines = self.workers.passed_over
+        return self.submission.notes + [describe_passing_over(*each) for each in lines.items()]
 
     def observe(self, probe: Probe, case: Case) -> Any:
-        [outcome] = self._run(self.workers, probe, [case], not self._passed(probe.uses))
+        [outcome] = self._run(probe, [case], not self._passed(probe.uses))
         if isinstance(outcome, Raised):
             raise Failed(describe_error(outcome))
         return outcome
@@ -128,8 +128,7 @@ class Judge:
     ) -> set[int]:
         """Of the readings that the student has `held` to so far, those that these results fit."""
         expected = goldens.expected(key)
-        workers = self.workers if goldens is self.public else self._staff_workers
-        outcomes = self._run(workers, comparison.probe, expected.cases, stand_in)
+        outcomes = self._run(comparison.probe, expected.cases, stand_in, goldens is self.staff)
         faults = faults_by_reading(comparison, expected, outcomes)
         held = held or set(range(len(faults)))
         if fitting := {reading for reading in held if not faults[reading]}:
@@ -144,17 +143,16 @@ class Judge:
             lines.append(MIXED_READINGS)
         raise Failed("\n".join(lines), mistake.id if mistake else None)
 
-    def _run(self, workers: Workers, probe: Probe, cases: list[Case], stand_in: bool) -> list[Any]:
+    def _run(
+        self, probe: Probe, cases: list[Case], stand_in: bool, secret: bool = False
+    ) -> list[Any]:
         check = self._check
         if problem := self.submission.problems.get(check.file):
             raise Failed(problem)
-        if (
-            self._timeouts[check.tasks] >= limits.STOPS_PER_TASK
-            or time.monotonic() > self._deadline
-        ):
+        if self._timeouts[check.tasks] >= limits.STOPS_PER_TASK:
             raise Failed("Not run, because this task has timed out.")
         try:
-            outcomes = workers.run(probe, check.file, cases, stand_in, self._deadline)
+            outcomes = self.workers.run(probe, check.file, cases, stand_in, secret)
         except Stopped as stopped:
             self._timeouts[check.tasks] += stopped.slow
             raise Failed(describe_error(stopped.raised)) from None

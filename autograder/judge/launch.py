@@ -91,17 +91,20 @@ def _fork(tensorflow: bool, scratch: Path, output: IO[bytes]) -> Process:
     their_requests, requests = os.pipe()
     replies, their_replies = os.pipe()
     descriptors = [far_end.detach(), their_requests, their_replies]
-    with suppress(OSError):
-        socket.send_fds(control, [bytes(scratch)], [*descriptors, output.fileno()])
-    for descriptor in descriptors:
-        os.close(descriptor)
+    try:
+        with suppress(ConnectionError):  # it has ended, as `hear` will say
+            socket.send_fds(control, [bytes(scratch)], [*descriptors, output.fileno()])
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
 
     def hear() -> int:
         with suppress(OSError, ValueError):
             return int(lifeline.recv(32))
         log.seek(0)
         reason = log.read().decode(errors="replace")[-2000:]
-        raise GraderFault(f"The process that starts workers has ended.\n{reason}")
+        reason = reason.strip() or "Was it killed, or is the machine out of memory?"
+        raise GraderFault(f"The process that starts workers has ended. {reason}")
 
     def end() -> int:
         with lifeline:

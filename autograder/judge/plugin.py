@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Collection, Generator
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,12 @@ from autograder.course import BUNDLED_COURSE, Assignment
 from autograder.errors import GraderFault, Refusal
 from autograder.goldens import open_goldens
 from autograder.judge import launch
+from autograder.judge.hiding import hidden_from_workers
 from autograder.judge.judge import Failed, Judge, ToDo
 from autograder.judge.remote import Terms
 from autograder.judge.results import CheckResult, Grade
 from autograder.judge.rubric import forget_reports, read_rubric, setting
 from autograder.text import shorten
-from autograder.worker.users import hidden_from_workers
 
 
 def terms_for(
@@ -50,7 +50,6 @@ class Grading(CheckFixtures):
         upload: Path,
         terms: Terms,
         staff_inputs: bool,
-        on_progress: Callable[[Grade], None] | None = None,
         only_files: Collection[str] | None = None,
     ) -> None:
         self.only_files = only_files
@@ -58,7 +57,6 @@ class Grading(CheckFixtures):
         self.upload = upload
         self.terms = terms
         self.staff_inputs = staff_inputs
-        self.on_progress = on_progress
         self.grade = Grade(best_of=assignment.best_of, notebook=assignment.notebook)
         self.fault: str | None = None
         self.rubric: dict[pytest.Item, CheckResult] = {}
@@ -104,20 +102,19 @@ class Grading(CheckFixtures):
         self.grade.checks = [c for task in tasks for c in self.everything if c.tasks == task]
         try:
             self.judge = Judge(self.assignment, self.upload, self.terms, self.staff_inputs)
-            self.grade.notes += self.judge.submission.notes
         except Refusal as refusal:
             self.grade.refusal = str(refusal)
             for check in self.grade.checks:
                 check.status, check.message = "failed", "The upload was refused."
             pytest.exit(self.grade.refusal, pytest.ExitCode.TESTS_FAILED)
-        except GraderFault as fault:
+        except (GraderFault, OSError) as fault:
             self._abort(str(fault))
         assert self.judge is not None
         with hidden_from_workers(self.terms.secrets):
             try:
                 return (yield)
             finally:
-                self.judge.close()
+                self.judge.workers.close()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, Any, Any]:
@@ -138,7 +135,7 @@ class Grading(CheckFixtures):
                 "failed",
                 shorten(str(failure), 2000) or "It does not hold.",
             )
-        except GraderFault as fault:
+        except (GraderFault, OSError) as fault:
             self._abort(str(fault))
         except (Exception, pytest.fail.Exception) as error:
             self._abort(f"{pyfuncitem.nodeid} broke: {error!r}")
@@ -170,8 +167,7 @@ class Grading(CheckFixtures):
             item.add_report_section("call", "stdout", check.printed + "\n")
         self.grade.confinement = judge.workers.measures
         self.grade.seconds = time.monotonic() - judge.started
-        if self.on_progress:
-            self.on_progress(self.grade)
+        self.grade.notes = judge.notes
 
     def _abort(self, fault: str) -> None:
         self.fault = fault

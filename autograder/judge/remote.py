@@ -1,7 +1,9 @@
 """The judge's end of one worker. Whatever it does, asking it ends in values or `Stopped`."""
 
 import os
+import random
 import re
+import shutil
 import signal
 import sys
 import tempfile
@@ -12,13 +14,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from autograder import limits, wire
-from autograder.errors import GraderFault
+from autograder.errors import GraderFault, cause_of
 from autograder.judge import launch
-from autograder.judge.watchdog import Watchdog
+from autograder.judge.watchdog import Clock, Complaint, Watchdog
 from autograder.text import printable
 
-WATCH_EVERY_SECONDS = 0.1
+WATCH_EVERY_SECONDS = (0.05, 0.15)  # at random, so that no code can be awake just when it is seen
 STACK_DUMP = re.compile(r"^(Fatal Python error|Stack \(most recent call first\))", re.MULTILINE)
 STUDENT_FRAME = re.compile(r'File ".*?[/\\]tree[/\\](.+?)", line (\d+)')
 
@@ -32,14 +36,19 @@ class Terms:
     interactive: bool = False
     post_mortem: bool = False
 
+    @property
+    def unattended(self) -> "Terms":
+        return Terms(self.secrets, self.may_run_unconfined)
 
+
+@dataclass(eq=False)
 class Stopped(Exception):
     """The worker crashed, or broke a limit, and is gone."""
 
-    def __init__(self, reason: str, frames: list[str], slow: bool, importing: str) -> None:
-        self.raised = wire.Raised("", reason, frames)
-        self.slow = slow
-        self.importing = importing  # the file whose import was under way, if any
+    raised: wire.Raised
+    slow: bool = False
+    status: int | None = None  # its exit status, if it was not the judge that ended it
+    place: str = ""  # the top-level statement that was running, if any
 
 
 class WantsTensorFlow(Exception):
@@ -47,28 +56,36 @@ class WantsTensorFlow(Exception):
 
 
 class Worker:
-    def __init__(self, tensorflow: bool, terms: Terms, tree: dict[str, Any]) -> None:
+    """Making one runs none of the submission's code, so a failure to is the grader's fault."""
+
+    def __init__(self, tensorflow: bool, terms: Terms, tree: dict[str, Any], clock: Clock) -> None:
         self.terms = terms
         self.printed = ""
+        self.passed_over: dict[str, wire.Raised] = {}
         self.ended = threading.Event()
         self._ending = threading.Lock()
-        self._complaint: str | None = None
+        self._complaint: Complaint | None = None
+        self._fault: Exception | None = None
         self._status = 0
-        self._importing = ""
-        self._files = files = ExitStack()
-        folders = [tempfile.TemporaryDirectory("", "captionlab-", None, True) for _ in range(2)]
-        scratch, private = (Path(files.enter_context(folder)).resolve() for folder in folders)
-        self._scratch = scratch
-        with (private / "output").open("ab") as output:
-            self._process = launch.launch(tensorflow, scratch, output)
-        self._output = files.enter_context((private / "output").open("rb"))
+        self._place = ""
+        with ExitStack() as files:
+            try:
+                folders = [tempfile.TemporaryDirectory("", "captionlab-", None, True) for _ in "ab"]
+                scratch, private = (Path(files.enter_context(f)).resolve() for f in folders)
+                with (private / "output").open("ab") as output:
+                    self._output = files.enter_context((private / "output").open("rb"))
+                    shutil.rmtree(private, ignore_errors=True)  # so that a kill leaves nothing
+                    self._process = launch.launch(tensorflow, scratch, output)
+            except OSError as error:
+                raise GraderFault(f"A worker could not start: {error}") from error
+            self._files = files.pop_all()
         try:
-            self._start(scratch, tree)
+            self._start(scratch, tree, clock)
         except BaseException:
             self.close()
             raise
 
-    def _start(self, scratch: Path, tree: dict[str, Any]) -> None:
+    def _start(self, scratch: Path, tree: dict[str, Any], clock: Clock) -> None:
         setup = {
             "scratch": str(scratch),
             "secrets": list(map(str, self.terms.secrets)),
@@ -85,36 +102,54 @@ class Worker:
                     "This machine cannot confine someone else's code: that takes Linux, and either "
                     "root or both Landlock and seccomp. If you trust the code, pass --unconfined."
                 )
-            self._output.seek(0, os.SEEK_END)
-            self._watchdog = Watchdog(self._process.pid, scratch)
+            may_fork = "own user id" in self.measures and "seccomp" not in self.measures
             wire.send(self._process.requests, tree)
-        except (OSError, EOFError, wire.WireError) as error:
-            log = self._output.read().decode(errors="replace")[-2000:]
-            raise GraderFault(f"A worker could not start.\n{log}") from error
+            wire.receive(self._process.replies)
+            self._output.seek(0, os.SEEK_END)
+            self._watchdog = Watchdog(self._process.pid, scratch, clock, may_fork)
+        except (OSError, EOFError, wire.WireError, psutil.Error) as error:
+            self._end(None)
+            self.printed = self._output.read().decode(errors="replace")
+            why = self.last_words() if isinstance(error, EOFError | ConnectionError) else error
+            raise GraderFault(f"A worker could not start. {why}") from error
         threading.Thread(target=self._watch, daemon=True).start()
 
-    def ask(self, request: dict[str, Any], deadline: float) -> list[Any]:
+    def last_words(self) -> str:
+        """Why a worker that ran none of the submission's code has ended."""
+        if errors := re.findall(r"^\w*Error\b.*", self.printed, re.MULTILINE):
+            return str(errors[-1])
+        if self._status < 0:
+            return f"It was killed, by signal {-self._status}. Is the machine out of memory?"
+        return f"It left no word. Is the disk full, in {tempfile.gettempdir()}?"
+
+    def ask(self, request: dict[str, Any]) -> list[Any]:
         """The outcomes of the request's first cases: at least one."""
         try:
-            reply = self._exchange(request, deadline)
-            while self.terms.interactive and isinstance(reply, dict) and "read a line" in reply:
-                self._collect_output()
-                reply = self._exchange(sys.stdin.readline(), deadline)
-            match reply:
+            match self._exchange(request):
                 case {"needs tensorflow": True}:
                     raise WantsTensorFlow
-                case {"outcomes": [_, *_] as outcomes, "spoilt": bool(spoilt)}:
+                case {"stop": wire.Raised() as harm}:
+                    self._end(Complaint(harm.text, kind=harm.kind))
+                    raise self._stopped()
+                case {
+                    "outcomes": [_, *_] as outcomes,
+                    "spoilt": bool(spoilt),
+                    "notes": dict(notes),
+                }:
                     # Copying them again holds a forged reply to the limits of an honest one.
                     outcomes = [o if type(o) is wire.Raised else wire.plain(o) for o in outcomes]
+                    self.passed_over = {
+                        str(k): v for k, v in notes.items() if type(v) is wire.Raised
+                    }
                 case _:
                     raise wire.WireError
-        except (OSError, EOFError):
+        except EOFError:
             raise self._stopped() from None
         except (wire.WireError, RecursionError):
-            self._end("It disturbed the grader's connection to it.")
+            self._end(Complaint("It disturbed the grader's connection to it."))
             raise self._stopped() from None
         if complaint := self._watchdog.disk_complaint():
-            self._end(complaint)
+            self._end(Complaint(complaint))
             raise self._stopped()
         self._collect_output()
         if spoilt:
@@ -129,21 +164,42 @@ class Worker:
         with suppress(RecursionError):
             self._files.close()
 
-    def _exchange(self, message: Any, deadline: float) -> Any:
-        if not self.terms.interactive:
-            self._watchdog.time_a_call(deadline)
+    def _exchange(self, message: Any) -> Any:
+        """The reply. Each top-level statement on the way is timed as a call of its own."""
+        self._place = ""
         try:
-            wire.send(self._process.requests, message)
-            return wire.receive(self._process.replies, limits.MESSAGE_BYTES)
+            while True:
+                if not self.terms.interactive:
+                    self._watchdog.time_a_call()
+                if message is not None:
+                    self._send(message)
+                match reply := wire.receive(self._process.replies, limits.MESSAGE_BYTES):
+                    case {"at": str(place)}:
+                        message, self._place = None, place[:500]
+                    case {"read a line": True} if self.terms.interactive:
+                        self._collect_output()
+                        message = sys.stdin.readline()
+                    case _:
+                        return reply
         finally:
             self._watchdog.rest()
 
-    def _watch(self) -> None:
-        while not self.ended.wait(WATCH_EVERY_SECONDS):
-            if complaint := self._watchdog.complaint():
-                self._end(complaint, dump_stack=True)
+    def _send(self, message: Any) -> None:
+        try:
+            wire.send(self._process.requests, message)
+        except OSError as error:  # which one a closed pipe gives depends on the system
+            raise EOFError from error
 
-    def _end(self, complaint: str | None, dump_stack: bool = False) -> None:
+    def _watch(self) -> None:
+        try:
+            while not self.ended.wait(random.SystemRandom().uniform(*WATCH_EVERY_SECONDS)):
+                if complaint := self._watchdog.complaint():
+                    self._end(complaint, dump_stack=True)
+        except Exception as error:  # a worker that is not watched must not run
+            self._fault = error
+            self._end(None)
+
+    def _end(self, complaint: Complaint | None, dump_stack: bool = False) -> None:
         with self._ending:
             if self.ended.is_set():
                 return
@@ -152,11 +208,13 @@ class Worker:
                 with suppress(OSError):
                     os.kill(self._process.pid, signal.SIGUSR1)
                     time.sleep(0.05)
-            with suppress(OSError):
-                marks = (mark.name for mark in self._scratch.glob(f"{wire.IMPORT_MARK}*"))
-                self._importing = max(marks, default="").rpartition(" ")[2]
+            with suppress(psutil.Error, OSError, AttributeError):  # it may have no watchdog yet
+                self._watchdog.charge()
             self.ended.set()
-            self._status = self._process.end()
+            try:
+                self._status = self._process.end()
+            except (GraderFault, OSError) as fault:
+                self._fault = fault
 
     def _collect_output(self) -> None:
         if self.terms.interactive:
@@ -169,15 +227,24 @@ class Worker:
 
     def _stopped(self) -> Stopped:
         self._end(None)
+        if self._fault:
+            raise GraderFault(f"The judge lost hold of a worker. {cause_of(self._fault)}")
         output = self._output.read(limits.FILE_BYTES).decode(errors="replace")
         printed, *dump = STACK_DUMP.split(output, maxsplit=1)
         self.printed += printed[: limits.PRINTED_CHARACTERS + 1]
         places = STUDENT_FRAME.findall("".join(dump)[:20_000])
         frames = [f"{path}, line {line}" for path, line in reversed(dict.fromkeys(places[:4]))]
         self.close()
-        reason = self._complaint or _death(self._status)
-        importing = self._importing.replace(".", "/") + ".py"
-        return Stopped(reason, frames, "timed out" in reason, importing)
+        if complaint := self._complaint:
+            return Stopped(
+                wire.Raised(complaint.kind, complaint.text, frames),
+                complaint.slow,
+                None,
+                self._place,
+            )
+        return Stopped(
+            wire.Raised("", _death(self._status), frames), False, self._status, self._place
+        )
 
 
 def _death(status: int) -> str:

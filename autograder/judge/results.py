@@ -69,6 +69,7 @@ class Grade:
     best_of: list[str] = field(default_factory=list)
     notebook: str = ""  # where the student writes, if not in each check's file
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # of what passes only on this machine
     refusal: str | None = None
     confinement: list[str] = field(default_factory=list)
     seconds: float = 0.0

@@ -53,6 +53,8 @@ def _fault(comparison: Comparison, case: Case, outcome: Any, accepted: list[Any]
             return Fault(case, outcome, text=f"{text}\nGot: {show(outcome)}") if text else None
         seen = view(case, outcome)
         return None if same(golden, seen) else Fault(case, seen, golden)
+    except MemoryError:
+        raise
     except Exception:  # views and rules are written for results of the golden's form
         both = f"Expected: {show(accepted[0])}\nBut got:  {show(outcome)}"
         return Fault(case, outcome, text=f"The result has the wrong form.\n{both}")

@@ -1,20 +1,24 @@
 """Measure a worker from outside: time, memory and disk, which it could misreport itself."""
 
+import errno
 import math
 import os
 import stat
+import sys
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import psutil
 
 from autograder import limits
-from autograder.worker.users import strays
+from autograder.worker.users import has_company, strays
 
 # What the loop in `slowness` takes on the machine that the limits were chosen for.
 YARDSTICK_SECONDS = 0.02
+LONGEST_LOOK_AWAY = 0.3  # after a longer one, the judge itself was suspended or starved
 
 
 @cache
@@ -25,35 +29,91 @@ def slowness() -> float:
     return min(max((time.thread_time() - started) / YARDSTICK_SECONDS, 1.0), limits.MOST_SLOWNESS)
 
 
+class Clock:
+    """The time that a submission has had. It stands still while the machine does other things."""
+
+    def __init__(self) -> None:
+        self.deadline = math.inf
+        self.in_workers = 0.0
+        self._judge_at_start = time.process_time()
+
+    @property
+    def run_out(self) -> bool:
+        return self.in_workers + time.process_time() - self._judge_at_start > self.deadline
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """Why a worker must be stopped."""
+
+    text: str
+    slow: bool = False
+    kind: str = ""  # of the exception behind it, if any
+
+
+@dataclass
+class _Call:
+    cpu: float = 0.0
+    blocked: float = 0.0
+
+
 class Watchdog:
-    def __init__(self, pid: int, scratch: Path) -> None:
+    def __init__(self, pid: int, scratch: Path, clock: Clock, may_fork: bool) -> None:
         self.process = psutil.Process(pid)
-        self.scratch = scratch
+        self.scratch, self.clock, self.may_fork = scratch, clock, may_fork
         self.memory_at_start = self._memory()
-        self.rest()
+        self._cpu, self._looked = 0.0, time.monotonic()
+        self._call: _Call | None = None
+
+    def time_a_call(self) -> None:
+        self._call = _Call()
 
     def rest(self) -> None:
-        """No call is running, so no clock is."""
-        self.started = self.cpu_at_start = self.deadline = math.inf
+        self._call = None
 
-    def time_a_call(self, deadline: float) -> None:
-        with suppress(psutil.Error):
-            self.cpu_at_start = self._cpu()
-        self.started, self.deadline = time.monotonic(), deadline
-
-    def complaint(self) -> str | None:
-        """Why the worker must be stopped now, if it must."""
-        with suppress(psutil.Error):
+    def complaint(self) -> Complaint | None:
+        """Charges the worker for the time since the last look, and holds it to the limits."""
+        call = self._call
+        with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
             if self._memory() - self.memory_at_start > limits.MEMORY_BYTES:
-                return f"It used more than {limits.MEMORY_BYTES // limits.MB} MB of memory."
-            # Processor time, unlike the clock, does not run faster on a busy or throttled machine.
-            cpu, waited = self._cpu() - self.cpu_at_start, time.monotonic() - self.started
-            busy = cpu > limits.CALL_CPU_SECONDS and cpu > limits.CALL_CPU_SECONDS * slowness()
-            if busy or waited > limits.CALL_WALL_SECONDS:
-                return f"It timed out after {waited:.0f} seconds. Is there an endless loop?"
-        if time.monotonic() > self.deadline:
-            return "It timed out: this task has used all the time that the run can spare."
-        return self.disk_complaint()
+                return Complaint(
+                    f"It used more than {limits.MEMORY_BYTES // limits.MB} MB of memory."
+                )
+            passed = min(time.monotonic() - self._looked, LONGEST_LOOK_AWAY)
+            self._looked, cpu = time.monotonic(), self.charge()
+            if call:
+                blocked = max(passed - cpu, 0.0) if self._is_blocked(cpu) else 0.0
+                self.clock.in_workers += blocked
+                call.cpu, call.blocked = call.cpu + cpu, call.blocked + blocked
+        if call:
+            allowed, spent = limits.CALL_CPU_SECONDS, call.cpu + call.blocked
+            if (
+                call.cpu > allowed and call.cpu > allowed * slowness()
+            ) or spent > limits.CALL_SECONDS:
+                text = f"It timed out after {spent:.0f} seconds. Is there an endless loop?"
+                return Complaint(text, slow=True)
+            if self.clock.run_out:
+                text = "It timed out: this task has used all the time that the run can spare."
+                return Complaint(text, slow=True)
+        return Complaint(said) if (said := self.disk_complaint()) else None
+
+    def charge(self) -> float:
+        """Puts the processor time since the last charge on the clock, and returns it."""
+        before, self._cpu = self._cpu, float(sum(self.process.cpu_times()[:2]))
+        self.clock.in_workers += self._cpu - before
+        return self._cpu - before
+
+    def _is_blocked(self, cpu: float) -> bool:
+        """Whether the worker is waiting by its own doing, and not for its turn on a processor."""
+        if sys.platform != "linux":  # the others do not say what a thread is waiting for
+            return not cpu
+        states = set()
+        for thread in Path(f"/proc/{self.process.pid}/task").iterdir():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                states.add((thread / "stat").read_bytes().rpartition(b")")[2].split()[0])
+        if b"T" in states:  # whoever stopped it, it goes on: so stopping itself gains it nothing
+            self.process.resume()
+        return b"R" not in states or (self.may_fork and has_company(self.process.pid))
 
     def disk_complaint(self) -> str | None:
         waiting = [str(path) for path in {self.scratch, *strays(self.process.pid)}]
@@ -69,14 +129,13 @@ class Watchdog:
                     waiting += [entry.path for entry in os.scandir(path)]
             except (FileNotFoundError, NotADirectoryError):
                 continue
-            except OSError:
+            except OSError as error:
+                if error.errno not in (errno.EACCES, errno.ENAMETOOLONG):
+                    raise
                 return "It made a folder that the grader cannot measure."
         if size > limits.SCRATCH_BYTES:
             return f"It wrote more than {limits.SCRATCH_BYTES // limits.MB} MB to disk."
         return None
-
-    def _cpu(self) -> float:
-        return float(sum(self.process.cpu_times()[:2]))
 
     def _memory(self) -> int:
         return int(self.process.memory_info().rss)

@@ -1,41 +1,69 @@
 """One submission's workers: started when first needed, and replaced when they die."""
 
-import math
+import shutil
+import signal
+import tempfile
+import time
+from functools import cache
 from typing import Any
 
+from autograder import limits
 from autograder.checks import Case, Probe
-from autograder.course import Assignment, Layout
+from autograder.course import Assignment, Layout, matching
 from autograder.errors import GraderFault
 from autograder.judge.diagnose import describe_error
 from autograder.judge.remote import Stopped, Terms, WantsTensorFlow, Worker
+from autograder.judge.watchdog import Clock
 from autograder.upload.modules import Submission
 from autograder.wire import Raised
+from autograder.worker.state import OUT_OF_MEMORY
+
+MOST_NOTES = 12
+CRASHES = (signal.SIGSEGV, signal.SIGABRT)
+LONGEST_TRIAL_SECONDS = 4.0
 
 
 def tree_settings(assignment: Assignment, layout: Layout, submission: Submission) -> dict[str, Any]:
     """What a worker is told of the submission."""
+    probes = {
+        path.name: _sound(path.read_bytes(), path) for path in matching(assignment.probes, "*.py")
+    }
     return {
         "sources": _as_text(submission.sources),
         "notebook": layout.notebook,
         "cells": submission.cells,
-        "probes": _as_text({p.name: p.read_bytes() for p in assignment.probes.glob("*.py")}),
+        "probes": _as_text(probes),
         "known": sorted({*layout.files, *layout.provided}),
         "packages": assignment.packages,
     }
 
 
+@cache
+def _sound(probe: bytes, path: object) -> bytes:
+    """In the worker, a damaged probe's error would pass for the student's."""
+    try:
+        compile(probe, str(path), "exec")
+    except (SyntaxError, ValueError) as error:
+        raise GraderFault(f"{path} is damaged: {error}") from error
+    return probe
+
+
 class Workers:
+    """Staff-only inputs go to workers of their own, from which only outcomes ever come back."""
+
     def __init__(
         self, assignment: Assignment, layout: Layout, submission: Submission, terms: Terms
     ) -> None:
         self.terms = terms
+        self.clock = Clock()
         self.printed = ""
+        self.passed_over: dict[str, Raised] = {}
         self.measures: list[str] = []
         self._needs_tensorflow = set(layout.needs_tensorflow)
-        self._running: dict[bool, Worker] = {}
-        self._task_files = set(layout.files)
-        self._fatal: dict[str, str] = {}
-        self._tree = tree_settings(assignment, layout, submission) | {"fatal": self._fatal}
+        self._running: dict[bool, tuple[bool, Worker]] = {}  # by secrecy; has it TensorFlow?
+        self._fatal: dict[bool, dict[str, str]] = {False: {}, True: {}}
+        self._own_doing: set[tuple[str, int | str]] = set()  # a file, and how it is known to fail
+        self._tree = tree_settings(assignment, layout, submission)
 
     def run(
         self,
@@ -43,7 +71,7 @@ class Workers:
         file: str,
         cases: list[Case],
         stand_in: bool = False,
-        deadline: float = math.inf,
+        secret: bool = False,
     ) -> list[Any]:
         """One outcome for each case: a value, or `Raised`. Raises `Stopped` if the worker dies."""
         request = {
@@ -54,46 +82,98 @@ class Workers:
         }
         outcomes: list[Any] = []
         while len(outcomes) < len(cases):
-            tensorflow = file in self._needs_tensorflow
-            worker = self._worker(tensorflow)
             try:
-                outcomes += worker.ask(request | {"cases": cases[len(outcomes) :]}, deadline)
+                found, ended = self._ask(request | {"cases": cases[len(outcomes) :]}, secret)
             except WantsTensorFlow:
-                self._needs_tensorflow.add(file)
-                if tensorflow:
+                if file in self._needs_tensorflow:
                     return [Raised("", "It removed TensorFlow from the grader.")] * len(cases)
-                worker.close()
+                self._needs_tensorflow.add(file)
                 continue
             except Stopped as stopped:
-                # A file that hangs or crashes on import must not cost the files that import it.
-                if stopped.importing not in self._task_files - self._fatal.keys():
+                if not stopped.place or stopped.place in self._fatal[secret]:
                     raise
-                cause = describe_error(stopped.raised)
-                self._fatal[stopped.importing] = f"{stopped.importing} cannot be imported. {cause}"
+                self._fatal[secret][stopped.place] = describe_error(stopped.raised)
                 continue
-            finally:
-                self.printed, worker.printed = (self.printed + worker.printed)[:10_000], ""
+            outcomes += found
             if self.terms.interactive and getattr(outcomes[-1], "kind", "") == "BdbQuit":
                 raise KeyboardInterrupt("You quit the debugger.")
-            if worker.ended.is_set() and isinstance(outcomes[-1], Raised):
+            if ended and isinstance(outcomes[-1], Raised):
                 outcomes += outcomes[-1:] * (len(cases) - len(outcomes))  # once is enough
         return outcomes
 
     def close(self) -> None:
-        for worker in self._running.values():
-            worker.close()
+        while self._running:
+            self._running.popitem()[1][1].close()
 
-    def _worker(self, tensorflow: bool) -> Worker:
-        worker = self._running.get(tensorflow)
-        if worker is None or worker.ended.is_set():
+    def _ask(self, request: dict[str, Any], secret: bool) -> tuple[list[Any], bool]:
+        """The outcomes, and whether the worker has ended.
+
+        What may be an accident is the submission's doing only if it keeps happening on a machine
+        that is proved sound each time.
+        """
+        tensorflow = request["file"] in self._needs_tensorflow
+        for attempt in range(1, limits.ATTEMPTS + 1):
+            if self.clock.run_out:
+                raise Stopped(Raised("", "Not run, because this task has timed out."), slow=True)
+            started, worker = time.monotonic(), self._worker(tensorflow, secret)
+            found, stopped = [], None
+            try:
+                found = worker.ask(request)
+            except Stopped as error:
+                stopped = error
+            ended = worker.ended.is_set()
+            failures = [stopped.raised] if stopped else [*found, *worker.passed_over.values()]
+            doubt: int | str | None = next(filter(None, map(_doubt, failures)), None)
+            doubt = doubt if not stopped or stopped.status is None else stopped.status
+            if doubt is None or (request["file"], doubt) in self._own_doing:
+                break
+            # Anyone can send most signals, so the trial lives long enough to get one too.
+            killed = isinstance(doubt, int) and doubt < 0 and -doubt not in CRASHES
+            self._try_the_machine(tensorflow, killed * (2 * (time.monotonic() - started) + 0.5))
+            if attempt == limits.ATTEMPTS:
+                self._own_doing.add((request["file"], doubt))
+        if not secret:
+            self.printed, worker.printed = (self.printed + worker.printed)[:10_000], ""
+            self.passed_over = dict([*(self.passed_over | worker.passed_over).items()][:MOST_NOTES])
+        if stopped:
+            raise stopped
+        return found, ended
+
+    def _try_the_machine(self, tensorflow: bool, seconds: float) -> None:
+        """Run a worker with no submission. All that the submission held is freed first, so nothing
+        that it does can make this fail."""
+        self.close()
+        empty = self._tree | {"sources": {}, "known": [], "cells": None, "fatal": {}}
+        trial = Worker(tensorflow, self.terms.unattended, empty, clock := Clock())
+        try:
+            trial.ask({"trial": min(seconds, LONGEST_TRIAL_SECONDS), "cases": [{}]})
+        except Stopped:
+            raise GraderFault(f"This machine cannot run a worker. {trial.last_words()}") from None
+        finally:
+            trial.close()
+        self.clock.in_workers += clock.in_workers
+
+    def _worker(self, tensorflow: bool, secret: bool) -> Worker:
+        """There are two at most, which keeps memory low."""
+        kind, worker = self._running.get(secret, (None, None))
+        if worker is None or kind != tensorflow or worker.ended.is_set():
             if worker:
                 worker.close()
-            try:
-                worker = self._running[tensorflow] = Worker(tensorflow, self.terms, self._tree)
-            except OSError as error:
-                raise GraderFault(f"A worker could not start: {error}") from error
-            self.measures = worker.measures
+            terms = self.terms.unattended if secret else self.terms
+            tree = self._tree | {"fatal": self._fatal[False] | self._fatal[secret]}
+            worker = Worker(tensorflow, terms, tree, self.clock)
+            self._running[secret], self.measures = (tensorflow, worker), worker.measures
         return worker
+
+
+def _doubt(outcome: Any) -> str | None:
+    """What the machine may have lacked. Libraries turn a full disk into errors of any kind."""
+    if not isinstance(outcome, Raised) or outcome.unwritten:
+        return None
+    if outcome.kind in OUT_OF_MEMORY:
+        return "memory"
+    full = shutil.disk_usage(tempfile.gettempdir()).free < limits.NEEDED_DISK_BYTES
+    return "disk" if full or outcome.kind == "OSError" else None
 
 
 def _as_text(files: dict[str, bytes]) -> dict[str, str]:

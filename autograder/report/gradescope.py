@@ -9,7 +9,6 @@ from autograder.report.table import summary
 FORMAT = 1
 # Everything is plain text, so nothing that a student prints can become markup.
 AS_TEXT = {"output_format": "text", "test_output_format": "text", "test_name_format": "text"}
-SAID_OF = {"to do": "To do.", "not run": "Not run: grading was stopped before this check."}
 
 
 def as_results(grade: Grade, late_percent: float = 0.0) -> dict[str, Any]:
@@ -39,7 +38,7 @@ def as_results(grade: Grade, late_percent: float = 0.0) -> dict[str, Any]:
 
 
 def _as_test(check: CheckResult) -> dict[str, Any]:
-    said = f"{SAID_OF.get(check.status, '')} {check.message}".strip()
+    said = f"To do. {check.message}".strip() if check.status == "to do" else check.message
     printed = check.printed and f"Your code printed:\n{check.printed}"
     return {
         "name": ": ".join(dict.fromkeys([check.task_title, check.title])),
@@ -56,6 +55,37 @@ def _as_test(check: CheckResult) -> dict[str, Any]:
 
 def _as_rank(entry: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in entry.items() if (key, value) != ("order", "desc")}
+
+
+def standing_results(earlier: dict[str, Any], notice: str, blank: Grade) -> dict[str, Any]:
+    """An earlier submission's results, or its score alone, in the place of one that is not graded.
+
+    `blank` has the visibility that each check has now. Gradescope shows the total unless a test is
+    hidden, so a test stands in for the hidden ones if the earlier report is lost.
+    """
+    hidden = [check for check in blank.checks if check.visibility != "visible"]
+    now = {check.number: check.visibility for check in hidden}
+    before = earlier.get("tests") or []
+    tests = [t | {"visibility": now[t["number"]]} if t.get("number") in now else t for t in before]
+    absent = {*now.values()} - {test.get("visibility") for test in tests}
+    stand_ins = [
+        {"name": "Hidden checks", "score": 0, "max_score": 0, "visibility": visibility}
+        for visibility in sorted(absent)
+    ]
+    report = (earlier.get("output") or "") if tests == before else ""  # or its table has them
+    extra = earlier.get("extra_data") or {}
+    if extra.get("over_limit"):
+        report = report.partition("\n\n")[2]  # an earlier notice
+    return (
+        earlier
+        | AS_TEXT
+        | {
+            "output": f"{notice}\n\n{report}",
+            "stdout_visibility": "hidden",
+            "extra_data": extra | {"format": FORMAT, "over_limit": True},
+            "tests": tests + stand_ins,
+        }
+    )
 
 
 def fault_results(reason: str) -> dict[str, Any]:

@@ -46,45 +46,17 @@ class Policy:
         own = [
             (user.get("assignment") or {}).get("due_date") for user in metadata.get("users") or []
         ]
-        dates = [_time(due) for date in own or [None] if (due := date or shared)]
+        dates = [read_time(due) for date in own or [None] if (due := date or shared)]
         if not dates:
             return 0.0
-        late = _time(metadata["created_at"]) - max(dates)
+        late = read_time(metadata["created_at"]) - max(dates)
         if late <= timedelta(minutes=self.late.get("grace_minutes", 0)):
             return 0.0
         percent = math.ceil(late / DAY) * self.late["percent_per_day"]
         return min(percent, self.late.get("max_percent", 100))
 
-    def kept_results(self, metadata: dict[str, Any]) -> dict[str, Any] | None:
-        """The last submission's results, if this one is past the limit for 24 hours."""
-        if not self.limit or not metadata:
-            return None
-        now, allowed = _time(metadata["created_at"]), int(self.limit["submissions_per_day"])
-        graded = [
-            previous
-            for previous in metadata.get("previous_submissions") or []
-            if not previous.get("autograder_error")
-            and not ((previous.get("results") or {}).get("extra_data") or {}).get("over_limit")
-            and timedelta() <= now - _time(previous["submission_time"]) < DAY
-        ]
-        if len(graded) < allowed:
-            return None
-        graded.sort(key=lambda previous: _time(previous["submission_time"]))
-        again = _time(graded[-allowed]["submission_time"]) + DAY
-        last = graded[-1].get("results") or {}
-        notice = (
-            f"This submission was not graded: the limit is {allowed} in 24 hours. Your last score "
-            f"stands. You can submit again after {again:%Y-%m-%d %H:%M %z}.\n\n"
-        )
-        return last | {
-            "score": float(graded[-1]["score"] or 0),
-            "output": notice + (last.get("output") or ""),
-            "output_format": "text",
-            "extra_data": (last.get("extra_data") or {}) | {"over_limit": True},
-        }
 
-
-def _time(text: str) -> datetime:
+def read_time(text: str) -> datetime:
     return datetime.fromisoformat(text.replace("Z", "+00:00"))
 
 

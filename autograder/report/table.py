@@ -51,7 +51,9 @@ def summary(grade: Grade) -> str:
         return f"The upload cannot be graded. {printable(grade.refusal)}\n\nTotal: {total}"
     counted = {task.label for task in grade.counted}
     width = max(len(task.title) for task in grade.tasks) + 2
-    lines = [f"Note: {printable(note)}" for note in grade.notes] + [""] * bool(grade.notes)
+    lines = [f"Note: {printable(note)}" for note in grade.notes]
+    lines += [f"Warning: {printable(warning)}" for warning in grade.warnings]
+    lines += [""] * bool(lines)
     for task in grade.tasks:
         status = STATUS_WORDS[task.status] + ("" if task.label in counted else " (not counted)")
         points = fraction(task.score, task.points)
@@ -68,6 +70,8 @@ def next_step(grade: Grade) -> str:
         if check.status == "failed":
             where = grade.notebook or check.file
             return f"Next: fix task {label} in {where}. Start with check {check.number}."
+    if grade.warnings:
+        return "Next: see to the warning above, or Gradescope may give you less than this."
     for label, check in checks:
         if check.status == "to do":
             where = grade.notebook or check.file

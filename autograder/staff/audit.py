@@ -12,7 +12,7 @@ from autograder.goldens import open_goldens
 from autograder.judge.grade import grade_upload
 from autograder.judge.results import CheckResult, Grade, in_order
 from autograder.report.table import fraction
-from autograder.staff.catalogue import Entry, StaleEntry, edited_reference, load_catalogue
+from autograder.staff.catalogue import Entry, edited_reference, load_catalogue, misfits
 from autograder.staff.mutate import mutants_of
 from autograder.staff.pool import on_all_cores
 from autograder.writing import write_tree
@@ -28,9 +28,13 @@ class Audit:
 
 
 def _grade(
-    assignment: Assignment, layout: Layout, thorough: set[str], entries: tuple[Entry, ...]
+    assignment: Assignment,
+    grader: Assignment,
+    layout: Layout,
+    thorough: set[str],
+    entries: tuple[Entry, ...],
 ) -> Grade:
-    """The grade of the reference with these edits, through the same door as any upload.
+    """The grade of the reference with these edits, as an upload to `grader`.
 
     A worker loads only the file that it is checking, so most entries skip the other files'
     checks. The `thorough` ones get them all, which shows that this still holds. A mistake must
@@ -41,7 +45,7 @@ def _grade(
     with tempfile.TemporaryDirectory() as folder:
         tree = write_tree(Path(folder), edited_reference(assignment, layout, *entries))
         return grade_upload(
-            assignment,
+            grader,
             tree,
             unconfined=True,
             only_files=None if everything else edited,
@@ -60,16 +64,23 @@ def _bundles(layout: Layout, readings: list[Entry]) -> list[tuple[Entry, ...]]:
     return [tuple(bundle.values()) for bundle in bundles]
 
 
+def failing_readings(
+    assignment: Assignment, grader: Assignment, readings: list[Entry]
+) -> list[str]:
+    layout, audit = open_goldens(grader.public_goldens).layout, Audit()
+    grade_one = partial(_grade, assignment, grader, layout, set())
+    for bundle, grade in on_all_cores(grade_one, _bundles(layout, readings), "Grading readings"):
+        for reading in bundle:
+            _judge_reading(audit, reading, grade)
+    return audit.problems
+
+
 def run_audit(assignment: Assignment, only_task: str | None = None) -> Audit:
-    audit, entries = Audit(), []
     layout = open_goldens(assignment.public_goldens).layout
     catalogue = load_catalogue(assignment)
-    for entry in catalogue:
-        try:
-            edited_reference(assignment, layout, entry)
-            entries += [entry] if entry.task.startswith(only_task or "") else []
-        except StaleEntry as stale:
-            audit.problems.append(f"{_name(entry)} no longer fits the reference: {stale}.")
+    stale = misfits(assignment, layout, catalogue)
+    audit = Audit(problems=[*stale.values()])
+    entries = [e for e in catalogue if e.id not in stale and e.task.startswith(only_task or "")]
     if not entries and not audit.problems:
         raise GraderFault(f"{assignment.catalogue} has no entry for task {only_task or 'any'}.")
     mistakes = [entry for entry in entries if entry.is_mistake]
@@ -77,7 +88,8 @@ def run_audit(assignment: Assignment, only_task: str | None = None) -> Audit:
     jobs = [(), *_bundles(layout, readings), *((mistake,) for mistake in mistakes)]
     thorough = {*{layout.task_files[entry.task]: entry.id for entry in reversed(mistakes)}.values()}
     thorough |= {entry.id for entry in readings if not entry.differs}
-    graded = list(on_all_cores(partial(_grade, assignment, layout, thorough), jobs, "Auditing"))
+    grade_one = partial(_grade, assignment, assignment, layout, thorough)
+    graded = list(on_all_cores(grade_one, jobs, "Auditing"))
     grades = {entry.id: grade for job, grade in graded for entry in job}
     [reference] = [grade for job, grade in graded if not job]
 
@@ -108,14 +120,10 @@ def surviving_mutants(assignment: Assignment, only_task: str | None = None) -> l
     files = edited_reference(assignment, layout)
     mutants = [m for path in layout.files for m in mutants_of(files[path])]
     jobs = [(mutant,) for mutant in mutants if mutant.task.startswith(only_task or "")]
-    graded = on_all_cores(partial(_grade, assignment, layout, set()), jobs, "Mutating")
+    grade_one = partial(_grade, assignment, assignment, layout, set())
+    graded = on_all_cores(grade_one, jobs, "Mutating")
     survivors = sorted(f"{job[0].task}  {job[0].name}" for job, grade in graded if not _lost(grade))
     return [*survivors, f"{len(survivors)} of {len(jobs)} mutants lose no point."]
-
-
-def _name(entry: Entry) -> str:
-    kind = "Mistake" if entry.is_mistake else "Reading"
-    return f'{kind} "{entry.task} {entry.name}" of {entry.source}'
 
 
 def _lost(grade: Grade) -> list[CheckResult]:
@@ -130,7 +138,7 @@ def _judge_reading(audit: Audit, entry: Entry, grade: Grade) -> None:
         own = [check for check in lost if entry.task in check.tasks]
         where = "" if own else ", or another graded with it,"
         check = (own or lost)[0]
-        audit.problems.append(f"{_name(entry)}{where} fails {check.number}:\n{check.message}")
+        audit.problems.append(f"{entry.title}{where} fails {check.number}:\n{check.message}")
 
 
 def _judge_mistake(audit: Audit, entry: Entry, grade: Grade, hints: dict[str, str | None]) -> bool:
@@ -145,10 +153,10 @@ def _judge_mistake(audit: Audit, entry: Entry, grade: Grade, hints: dict[str, st
     )
     if not lost:
         audit.problems.append(
-            f"{_name(entry)} loses no point. Add a case that shows it, or drop it."
+            f"{entry.title} loses no point. Add a case that shows it, or drop it."
         )
     if spilt := [check.number for check in lost if entry.task not in check.tasks]:
-        audit.problems.append(f"{_name(entry)} spills into {', '.join(spilt)}.")
+        audit.problems.append(f"{entry.title} spills into {', '.join(spilt)}.")
     for wrong in given - {entry.hint}:
-        audit.problems.append(f"{_name(entry)} gets another's hint: {wrong}")
+        audit.problems.append(f"{entry.title} gets another's hint: {wrong}")
     return entry.hint in given

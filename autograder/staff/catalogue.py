@@ -9,7 +9,7 @@ from typing import Any
 
 import tomli
 
-from autograder.course import Assignment, Layout, digest
+from autograder.course import Assignment, Layout, digest, matching
 from autograder.errors import GraderFault
 from autograder.staff.notebooks import build_notebooks, definition_span
 from autograder.staff.stencil import SOLUTION, reference_files
@@ -38,6 +38,11 @@ class Entry:
     @property
     def id(self) -> str:
         return digest(f"{self.task} {self.name}".encode())
+
+    @property
+    def title(self) -> str:
+        kind = "Mistake" if self.is_mistake else "Reading"
+        return f'{kind} "{self.task} {self.name}" of {self.source}'
 
     def apply(self, text: str) -> str:
         text = self.after.apply(text) if self.after else text
@@ -68,7 +73,7 @@ class Entry:
 
 def load_catalogue(assignment: Assignment) -> list[Entry]:
     entries: list[Entry] = []
-    for path in sorted(assignment.catalogue.glob("*.toml")):
+    for path in matching(assignment.catalogue, "*.toml"):
         try:
             tables = tomli.loads(path.read_text("utf-8-sig"))
             for kind, listed in tables.items():
@@ -101,14 +106,25 @@ def _expand(options: dict[str, list[Any]], entry: Entry) -> list[Entry]:
     return expanded
 
 
+def misfits(assignment: Assignment, layout: Layout, entries: list[Entry]) -> dict[str, str]:
+    """What to say of each entry, by its id, whose edit no longer fits the reference."""
+    files, found = dict(reference_files(assignment.course)), {}
+    for entry in entries:
+        try:
+            if entry.task not in layout.task_files:
+                raise StaleEntry(f"there is no task {entry.task}")
+            entry.apply(files[layout.task_files[entry.task]])
+        except StaleEntry as stale:
+            found[entry.id] = f"{entry.title} no longer fits the reference: {stale}."
+    return found
+
+
 def edited_reference(assignment: Assignment, layout: Layout, *entries: Entry) -> dict[str, str]:
     """The reference's Python files, as a student who wrote `entries` would have them."""
     files = {
         path: text for path, text in reference_files(assignment.course) if path.endswith(".py")
     }
     for entry in entries:
-        if entry.task not in layout.task_files:
-            raise StaleEntry(f"there is no task {entry.task}")
         path = layout.task_files[entry.task]
         files[path] = entry.apply(files[path])
     if assignment.notebook:

@@ -1,6 +1,7 @@
 """A class's grades as grades.csv and report.html."""
 
 import csv
+import io
 import statistics
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -67,10 +68,9 @@ def _as_text(cell: str) -> str:
     return f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell
 
 
-def write_csv(path: Path, rows: list[Row]) -> None:
+def as_csv(rows: list[Row]) -> bytes:
     labels = _labels(rows)
-    # With the byte-order mark, Excel reads accents as they are.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
+    with io.StringIO(newline="") as file:
         table = csv.writer(file)
         headings = [f"task {label}" for label in labels]
         table.writerow(["name", "email", "id", *headings, "late percent", "total", "submission"])
@@ -82,9 +82,10 @@ def write_csv(path: Path, rows: list[Row]) -> None:
             for author in row.authors:
                 who = map(_as_text, [author.name, author.email, author.id])
                 table.writerow([*who, *numbers, _as_text(row.name)])
+        return file.getvalue().encode("utf-8-sig")  # with the mark, Excel reads accents as they are
 
 
-def write_html(path: Path, title: str, rows: list[Row], mistake_names: dict[str, str]) -> None:
+def as_html(title: str, rows: list[Row], mistake_names: dict[str, str]) -> bytes:
     totals = [row.total for row in rows if row.total is not None]
     out_of = max((row.out_of for row in rows), default=0) or 100
     bins = Counter(min(int(BINS * total / out_of), BINS - 1) for total in totals)
@@ -111,7 +112,7 @@ def write_html(path: Path, title: str, rows: list[Row], mistake_names: dict[str,
             f"{round(value, 2):g}" if isinstance(value, float) else printable(str(value))
         ),
     )
-    template.stream(
+    return template.render(
         title=title,
         rows=sorted(rows, key=lambda row: row.title.casefold()),
         graded=len(totals),
@@ -122,4 +123,4 @@ def write_html(path: Path, title: str, rows: list[Row], mistake_names: dict[str,
         tasks=tasks,
         made=made,
         mistakes=Counter(name for names in made.values() for name in names).most_common(),
-    ).dump(str(path), "utf-8")
+    ).encode()

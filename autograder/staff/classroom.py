@@ -1,6 +1,5 @@
 """Grade a whole class. Each grade is stored with what it came from, so no work is redone."""
 
-import hashlib
 import itertools
 import json
 import tempfile
@@ -10,22 +9,21 @@ from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
-from autograder import limits
-from autograder.course import PACKAGE, Assignment, digest
-from autograder.errors import GraderFault, Refusal
+from autograder.course import PACKAGE, Assignment, digest, matching
+from autograder.errors import GraderFault, Refusal, cause_of
 from autograder.goldens import open_goldens, staleness_note
-from autograder.judge.grade import grade_upload
+from autograder.judge.grade import blank_grade, grade_upload
+from autograder.judge.hiding import hidden_from_workers
 from autograder.judge.plugin import terms_for
-from autograder.report.gradescope import as_results, fault_results
+from autograder.report.gradescope import as_results, fault_results, standing_results
 from autograder.report.policy import Policy, load_policy
 from autograder.staff.book import Book
-from autograder.staff.class_report import Row, row_of, write_csv, write_html
+from autograder.staff.class_report import Row, as_csv, as_html, row_of
 from autograder.staff.pool import on_all_cores
 from autograder.staff.roster import Upload, find_uploads
 from autograder.text import printable
-from autograder.upload.files import open_upload
-from autograder.worker.users import hidden_from_workers
-from autograder.writing import write_json
+from autograder.upload.notebook import read_upload
+from autograder.writing import write_json, write_whole
 
 FORMAT = 1
 OVER_LIMIT = "It came past the daily limit, so the score of the submission before it stands."
@@ -54,9 +52,9 @@ def grade_class(
             }
 
     rows = [done[upload.name][0] for upload in uploads]
-    write_csv(out / "grades.csv", rows)
     mistakes = open_goldens(assignment.staff_goldens).about["mistakes"]
-    write_html(out / "report.html", assignment.title, rows, mistakes)
+    page = as_html(assignment.title, rows, mistakes)
+    write_whole({out / "report.html": page, out / "grades.csv": as_csv(rows)})
     faults = defaultdict(list)
     for row in filter(lambda row: row.total is None, rows):
         faults[row.report].append(row.name)
@@ -78,19 +76,16 @@ def _checks_digest(assignment: Assignment) -> str:
     """Covers all that a grade depends on, besides the upload."""
     paths = [
         *(assignment.public_goldens, assignment.staff_goldens),
-        *assignment.course.glob("policy.toml"),
-        *sorted([*PACKAGE.glob("*.py"), *PACKAGE.glob("*/*.py")]),
+        *matching(assignment.course, "policy.toml"),
+        *matching(PACKAGE, "*.py", "*/*.py"),
     ]
     return digest("".join(digest(path.read_bytes()) for path in paths).encode())
 
 
-def _upload_digest(upload: Upload) -> str | None:
-    with suppress(Refusal), open_upload(upload.path, (".py", ".ipynb")) as files:
-        if sum(file.size for file in files) <= limits.NOTEBOOK_BYTES:
-            found = hashlib.sha256(str(upload.late_percent).encode())
-            for file in files:
-                found.update(f"{file.path!a} {digest(file.read(file.size))}".encode())
-            return found.hexdigest()
+def _upload_digest(assignment: Assignment, upload: Upload) -> str | None:
+    with suppress(Refusal):
+        submission = read_upload(upload.path, open_goldens(assignment.public_goldens).layout)
+        return digest(ascii((upload.late_percent, submission)).encode())
     return None  # it is refused, which takes no time
 
 
@@ -105,22 +100,29 @@ def _grade(
 ) -> tuple[Row, bool]:
     """The upload's row, and whether an earlier run had stored it."""
     results, record = out / upload.name / "results.json", out / upload.name / "row.json"
-    if upload.kept_score is not None:
-        write_json(results, {"score": upload.kept_score, "output": OVER_LIMIT})
-        return Row(upload.name, upload.authors, OVER_LIMIT, upload.kept_score), True
-    source = {"format": FORMAT, "checks": checks, "upload": _upload_digest(upload)}
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        stored = json.loads(record.read_bytes())
-        if source["upload"] and stored["source"] == source and results.exists():
-            return replace(Row(**stored["row"]), authors=upload.authors), True
-    record.unlink(missing_ok=True)
     try:
-        grade = grade_upload(assignment, upload.path, unconfined, secrets)
-    except GraderFault as fault:
-        write_json(results, fault_results(str(fault)))
-        return Row(upload.name, upload.authors, report=str(fault)), False
-    grade = policy.rescaled(grade)
-    write_json(results, written := as_results(grade, upload.late_percent))
-    row = row_of(upload, grade, written["score"])
-    write_json(record, {"source": source, "row": asdict(row)})
-    return row, False
+        if upload.kept_score is not None:
+            blank = policy.rescaled(blank_grade(assignment))
+            write_json(results, standing_results({"score": upload.kept_score}, OVER_LIMIT, blank))
+            return Row(upload.name, upload.authors, OVER_LIMIT, upload.kept_score), True
+        source = {"format": FORMAT, "checks": checks, "upload": _upload_digest(assignment, upload)}
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            stored = json.loads(record.read_bytes())
+            if source["upload"] and stored["source"] == source and results.exists():
+                return replace(Row(**stored["row"]), authors=upload.authors), True
+        _forget(record, results)
+        grade = policy.rescaled(grade_upload(assignment, upload.path, unconfined, secrets))
+        write_json(results, written := as_results(grade, upload.late_percent))
+        row = row_of(upload, grade, written["score"])
+        write_json(record, {"source": source, "row": asdict(row)})
+        return row, False
+    except (GraderFault, OSError, MemoryError) as fault:
+        with suppress(GraderFault, OSError):
+            _forget(record, results)
+            write_json(results, fault_results(cause_of(fault)))
+        return Row(upload.name, upload.authors, report=cause_of(fault)), False
+
+
+def _forget(*paths: Path) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)

@@ -16,11 +16,12 @@ STAFF_CASES = 24
 
 
 def draw_cases(drawn: Any, seed: int) -> tuple[list[Case], list[Case]]:
-    """The students' cases, which no seed changes, and the staff's, which are all others."""
+    """The students' cases, which no seed changes, and the staff's, which are others."""
     if drawn is None:
         return [], []
     public = _draw(drawn, [0, PUBLIC_SEED], PUBLIC_CASES, known=[])
-    return public, _draw(drawn, [1, seed], STAFF_CASES, known=public)
+    # A strategy may have no values but the public ones.
+    return public, _draw(drawn, [1, seed], STAFF_CASES, known=public) or public
 
 
 def _draw(drawn: Any, seed: list[int], count: int, known: list[Case]) -> list[Case]:

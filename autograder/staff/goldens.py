@@ -5,29 +5,45 @@ from pathlib import Path
 from typing import Any
 
 from autograder import wire
-from autograder.course import Assignment
+from autograder.course import Assignment, digest
 from autograder.errors import GraderFault
-from autograder.goldens import Goldens, staleness_note, write_goldens
+from autograder.goldens import Goldens, packed_goldens, staleness_note
 from autograder.judge.compare import same
 from autograder.judge.grade import grade_upload
 from autograder.staff.record import record
 from autograder.writing import write_whole
 
+# Those of captionlab's own repository, which anyone can read.
+PUBLIC_SEEDS = {33095751027261, 34856596275751}
 
-def _seed_file(assignment: Assignment) -> Path:
+
+def seed_file(assignment: Assignment) -> Path:
     """The term's seed has a file of its own, so that deleted goldens come back the same."""
     return assignment.catalogue / "seed.txt"
 
 
+def _kept_seed(assignment: Assignment) -> int | None:
+    path = seed_file(assignment)
+    try:
+        return int(path.read_text("utf-8-sig")) if path.exists() else None
+    except ValueError as error:
+        raise GraderFault(f"{path} should hold one whole number.") from error
+
+
 def remake_goldens(assignment: Assignment, seed: int | None = None) -> list[str]:
     """Returns what there is to say: warnings, changes and the total of points."""
-    path = _seed_file(assignment)
     if seed is None:
-        seed = int(path.read_text()) if path.exists() else secrets.randbits(48)
+        seed = _kept_seed(assignment)
+    if seed is None:
+        seed = secrets.randbits(48)
     recording = record(assignment, seed)
-    changed = _write(assignment.public_goldens, 0, recording.public)
-    changed |= _write(assignment.staff_goldens, seed, recording.staff)
-    write_whole(path, b"%d\n" % seed)
+    public, changed = _renewed(assignment.public_goldens, 0, recording.public)
+    recording.staff["about"]["public"] = digest(public)
+    staff, also_changed = _renewed(assignment.staff_goldens, seed, recording.staff)
+    changed |= also_changed
+    # The staff's file goes last, since it vouches for the other two.
+    files = {assignment.public_goldens: public, seed_file(assignment): b"%d\n" % seed}
+    write_whole(files | {assignment.staff_goldens: staff})
     moved = [check for check in recording.checks.checks if f"expected/{check.key}" in changed]
     return [
         *recording.warnings,
@@ -40,10 +56,13 @@ def remake_goldens(assignment: Assignment, seed: int | None = None) -> list[str]
 def goldens_problem(assignment: Assignment) -> str | None:
     """Whether the goldens are missing, damaged or older than their sources."""
     try:
-        for path in (assignment.public_goldens, assignment.staff_goldens):
-            Goldens(path).entries()  # reading them verifies them
+        public, staff = Goldens(assignment.public_goldens), Goldens(assignment.staff_goldens)
+        public.entries(), staff.entries()  # reading them verifies them
     except GraderFault as fault:
         return str(fault)
+    own = digest(public.path.read_bytes())
+    if staff.about.get("public", own) != own or _kept_seed(assignment) not in (None, staff.seed):
+        return "The goldens and their seed are not from one run. Run `captionlab update`."
     return staleness_note(assignment)
 
 
@@ -59,14 +78,13 @@ def check_goldens(assignment: Assignment) -> list[str]:
     ]
 
 
-def _write(path: Path, seed: int, entries: dict[str, Any]) -> set[str]:
-    """Returns the names of the entries that changed. Float noise alone rewrites no file."""
+def _renewed(path: Path, seed: int, entries: dict[str, Any]) -> tuple[bytes, set[str]]:
+    """The file's new content, and the entries that changed. Float noise alone changes nothing."""
     try:
-        before = Goldens(path).entries()
+        before, same_seed = (stored := Goldens(path)).entries(), stored.seed == seed
     except GraderFault:
-        before = {}
+        before, same_seed = {}, False
     after = wire.loads(wire.dumps(entries))
     changed = {name for name in {*before, *after} if not same(before.get(name), after.get(name))}
-    if changed or Goldens(path).seed != seed:
-        write_goldens(path, seed, entries)
-    return {name.partition("#")[0] for name in changed}
+    content = path.read_bytes() if same_seed and not changed else packed_goldens(seed, entries)
+    return content, {name.partition("#")[0] for name in changed}

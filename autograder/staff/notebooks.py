@@ -10,6 +10,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from autograder.course import matching
 from autograder.errors import GraderFault
 
 CELL = re.compile(r"^# %%(?: \[(\w+)\])?\n", re.MULTILINE)
@@ -19,7 +20,7 @@ KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 def notebook_scripts(course: Path) -> dict[str, str]:
     """The script of each generated notebook, by the notebook's file name."""
-    paths = sorted(course.glob("reference/notebooks/*.py"))
+    paths = matching(course, "reference/notebooks/*.py")
     return {f"{path.stem}.ipynb": path.read_text("utf-8-sig") for path in paths}
 
 

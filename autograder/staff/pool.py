@@ -2,14 +2,17 @@
 
 import multiprocessing
 import os
+import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import track
 
+from autograder.errors import GraderFault
 from autograder.judge import launch
 
 Job = TypeVar("Job")
@@ -30,16 +33,25 @@ def on_all_cores(
     launch.warm_up(tensorflow=False)
     context = multiprocessing.get_context("fork" if launch.FORKS else "spawn")
     pool = ProcessPoolExecutor(min(cores(), len(jobs)), context, initializer=_end_with_parent)
+    others = multiprocessing.active_children()
     try:
         waiting = {pool.submit(work, job): job for job in jobs}
         console = Console(stderr=True)
         for done in track(as_completed(waiting), title, len(jobs), console=console, transient=True):
             yield waiting.pop(done), done.result()
+    except BaseException as error:
+        for process in {*multiprocessing.active_children()} - {*others}:
+            process.terminate()
+        if isinstance(error, BrokenProcessPool):
+            raise GraderFault(f"{title} stopped: one of its processes was killed.") from error
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 def _end_with_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
+
     def wait() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()

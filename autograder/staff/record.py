@@ -22,7 +22,7 @@ from autograder.judge.results import CheckResult, Grade
 from autograder.judge.rubric import read_rubric
 from autograder.judge.verdict import faults_by_reading
 from autograder.judge.workers import Workers
-from autograder.staff.catalogue import Entry, StaleEntry, edited_reference, load_catalogue
+from autograder.staff.catalogue import Entry, edited_reference, load_catalogue, misfits
 from autograder.staff.draw import draw_cases
 from autograder.staff.pool import on_all_cores
 from autograder.staff.stencil import layout_of
@@ -64,11 +64,14 @@ class Survey(CheckFixtures):
         self.comparisons: dict[str, Comparison] = {}
         self.rubric: dict[pytest.Item, CheckResult] = {}
         self.faults: list[str] = []
+        self._unasked: set[str] = set()
         self._reference = workers_for(assignment, layout)
         try:
             run_checks(assignment, self)
         finally:
             self._reference.close()
+        if not self.faults and self._unasked:
+            self.faults.append(f"These checks did not run: {sorted(self._unasked)}.")
         if self.faults or not self.rubric:
             raise GraderFault("\n".join(self.faults) or f"{assignment.checks} holds no checks.")
 
@@ -80,6 +83,7 @@ class Survey(CheckFixtures):
     def pytest_collection_modifyitems(self, items: list[pytest.Function]) -> None:
         try:
             self.rubric = read_rubric(items, self.layout.task_files, numbers={})
+            self._unasked = {item.nodeid for item in items}
         except GraderFault as fault:
             self.faults.append(str(fault))
             items.clear()
@@ -92,8 +96,10 @@ class Survey(CheckFixtures):
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, Any]:
+        if call.when == "call":
+            self._unasked.discard(item.nodeid)
         if call.excinfo:
-            self.faults.append(f"{item.nodeid} does not fit the reference: {call.excinfo.value}")
+            self.faults.append(f"{item.nodeid} fails on the reference. {call.excinfo.value}")
         return (yield)
 
     def settle(self, comparison: Comparison) -> None:
@@ -116,12 +122,9 @@ class Survey(CheckFixtures):
         return outcome
 
 
-def answer(assignment: Assignment, layout: Layout, job: Job) -> Results | str:
-    """The job's outcomes, public cases first; or why its entry no longer fits the reference."""
-    try:
-        workers = workers_for(assignment, layout, *filter(None, [job.entry]))
-    except StaleEntry as stale:
-        return str(stale)
+def answer(assignment: Assignment, layout: Layout, job: Job) -> Results:
+    """The job's outcomes, public cases first."""
+    workers = workers_for(assignment, layout, *filter(None, [job.entry]))
     results = {}
     for question in job.questions:
         cases = question.public + ([] if job.entry and job.entry.is_mistake else question.staff)
@@ -167,8 +170,15 @@ class Recording:
 def record(assignment: Assignment, seed: int) -> Recording:
     launch.warm_up(tensorflow=True)
     fingerprint, layout = assignment.fingerprint(), layout_of(assignment)
+    catalogue = load_catalogue(assignment)
+    stale = misfits(assignment, layout, catalogue)
+    if lost := [stale[e.id] for e in catalogue if e.id in stale and e.differs and not e.is_mistake]:
+        advice = (
+            "The goldens were left as they were, or correct work would lose points. Mend or delete:"
+        )
+        raise GraderFault("\n".join([advice, *lost[:10]]))
     survey = Survey(assignment, layout, seed)
-    entries = [entry for entry in load_catalogue(assignment) if entry.is_mistake or entry.differs]
+    entries = [e for e in catalogue if e.id not in stale and (e.is_mistake or e.differs)]
     jobs = [Job(None, survey.questions)]
     jobs += [Job(e, [q for q in survey.questions if e.task in q.tasks]) for e in entries]
     finished = on_all_cores(partial(answer, assignment, layout), jobs, "Recording")
@@ -184,18 +194,13 @@ def record(assignment: Assignment, seed: int) -> Recording:
             "layout": asdict(layout),
         },
         staff={"about": {"fingerprint": fingerprint, "mistakes": names}},
-        warnings=[
-            f'Left out "{entry.task} {entry.name}", which no longer fits the reference: {why}.'
-            for entry in entries
-            if isinstance(why := answers[entry.id], str)
-        ],
+        warnings=[f"Left out: {why}" for why in stale.values()],
     )
     for question in survey.questions:
         given = [
             (entry, results[question.key])
             for entry in [None, *entries]
-            if isinstance(results := answers[entry.id if entry else None], dict)
-            and question.key in results
+            if question.key in (results := answers[entry.id if entry else None])
         ]
         _enter(recording, question, survey.comparisons[question.key], given)
     return recording

@@ -1,81 +1,126 @@
-"""Pack one assignment for Gradescope and for students. Each zip gets only listed files."""
+"""Release one assignment: zips that have been shown to work, or none."""
 
-import io
+import re
+import secrets
+import subprocess
+import sys
 import tempfile
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from fnmatch import filter as fnmatch_filter
 from pathlib import Path
 
-from autograder.course import HOME, PACKAGE, Assignment
+from autograder.course import Assignment, matching
 from autograder.errors import GraderFault
-from autograder.judge.grade import grade_upload
+from autograder.goldens import open_goldens
+from autograder.judge.grade import blank_grade
 from autograder.report.policy import load_policy
-from autograder.staff.goldens import goldens_problem
-from autograder.staff.stencil import render, stale_paths
-from autograder.writing import write_whole
+from autograder.staff.audit import failing_readings
+from autograder.staff.catalogue import edited_reference, load_catalogue, misfits
+from autograder.staff.goldens import PUBLIC_SEEDS, goldens_problem, remake_goldens, seed_file
+from autograder.staff.pack import Contents, contents, zipped
+from autograder.staff.requirements import requirement_problems
+from autograder.staff.stencil import stale_paths
+from autograder.upload.files import open_file
+from autograder.writing import write_tree, write_whole
 
-GRADER = """__init__.py checks.py course.py errors.py goldens.py limits.py text.py wire.py
-    writing.py upload/*.py worker/*.py judge/*.py report/*.py commands/__init__.py"""
-FOR_STUDENTS = "commands/pytest_plugin.py commands/watch.py"
-FOR_GRADESCOPE = "commands/cli.py commands/container.py"
-EXECUTABLE = ("setup.sh", "run_autograder")
-
-Contents = dict[str, bytes]
-
-
-def write_release(assignment: Assignment, out: Path) -> list[Path]:
-    _refuse_if_stale(assignment)
-    course, name = assignment.course, assignment.name
-    both = {
-        **_take(HOME, "install.py setup.sh"),
-        **_take(PACKAGE, GRADER, into="autograder/"),
-        **_take(course, "policy.toml requirements/grading.txt requirements/pins.txt"),
-        **_take(course, f"tests/probes/*.py tests/{name}/*.py tests/{name}/assignment.toml"),
-        **_take(course, f"fixtures/{name}.h5"),
-    }
-    grader = {
-        **_take(HOME, "run_autograder"),
-        **_take(PACKAGE, FOR_GRADESCOPE, into="autograder/"),
-        **_take(course, f"fixtures/staff/{name}.h5"),
-    }
-    stencil = render(course).items()
-    handout = {
-        "README.md": (course / "docs" / "students.md").read_bytes(),
-        **_take(course, ".gitignore pytest.ini requirements/student.txt"),
-        **_take(PACKAGE, FOR_STUDENTS, into="autograder/"),
-        **{f"student/{path}": text.encode() for path, text in stencil if assignment.uses(path)},
-    }
-    return [_zip(out / "autograder.zip", both | grader), _zip(out / "handout.zip", both | handout)]
+ZIPS = ("autograder.zip", "handout.zip")
+# Only the unpacked zip is on the path, so a file that it lacks is missed.
+GRADE = """import sys; sys.path.insert(0, sys.argv[1])
+from autograder.commands.cli import main
+main(["run", sys.argv[1], *sys.argv[2:], "--unconfined"])"""
 
 
-def _refuse_if_stale(assignment: Assignment) -> None:
-    load_policy(assignment)
+def write_release(assignment: Assignment, out: Path) -> None:
+    """Says what it does as it goes, since a new seed is kept even if the release is refused."""
+    print(f"Releasing the {assignment.name} assignment of the course in {assignment.course}.")
+    policy = load_policy(assignment)
+    _refuse(_taken_by_another(assignment, out) + _staleness(assignment))
+    layout = open_goldens(assignment.public_goldens).layout
+    readings = [entry for entry in load_catalogue(assignment) if not entry.is_mistake]
+    _refuse([*misfits(assignment, layout, readings).values(), *requirement_problems(assignment)])
+    if open_goldens(assignment.staff_goldens).seed in PUBLIC_SEEDS:
+        _draw_private_inputs(assignment)
+
+    packed = contents(assignment)
+    with tempfile.TemporaryDirectory() as folder:
+        shipped = Assignment.load(write_tree(Path(folder, "source"), packed[0]), assignment.name)
+        _refuse(failing_readings(assignment, shipped, readings))
+        _refuse(_rehearse(assignment, Path(folder), packed[1]))
+    points = policy.rescaled(blank_grade(assignment)).points
+    write_whole({out / name: zipped(files) for name, files in zip(ZIPS, packed, strict=True)})
+    print(
+        f"The reference and {len(readings)} accepted readings pass, and the stencil earns nothing."
+    )
+    print(*(f"wrote {out / name}" for name in ZIPS), sep="\n")
+    print(f"This is the {assignment.name} assignment. On Gradescope, give it {points:g} points.")
+
+
+def _refuse(problems: list[str]) -> None:
+    if problems:
+        raise GraderFault("\n".join(["Nothing was released.", *problems[:10]]))
+
+
+def _taken_by_another(assignment: Assignment, out: Path) -> list[str]:
+    problems = []
+    for path in matching(out, *ZIPS):
+        with (
+            suppress(zipfile.BadZipFile),
+            open_file(path) as file,
+            zipfile.ZipFile(file) as archive,
+        ):
+            held = fnmatch_filter(archive.namelist(), "tests/*/assignment.toml")
+            if (names := [name.split("/")[1] for name in held]) != [assignment.name]:
+                whose = f"the {names[0]} assignment's" if names else "not a release"
+                problems.append(
+                    f"{path} is {whose}. Choose another --out, such as {out / assignment.name}."
+                )
+    return problems
+
+
+def _staleness(assignment: Assignment) -> list[str]:
     problems = [goldens_problem(assignment)]
     if stale := stale_paths(assignment.course):
         problems.append(f"The stencil is stale: {', '.join(stale[:3])}. Run `captionlab update`.")
-    if any(problems):
-        raise GraderFault(" ".join(["Nothing was released.", *filter(None, problems)]))
+    return [*filter(None, problems)]
 
 
-def _take(root: Path, patterns: str, into: str = "") -> Contents:
-    paths = [path for pattern in patterns.split() for path in root.glob(pattern)]
-    return {into + path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+def _draw_private_inputs(assignment: Assignment) -> None:
+    print("Anyone can read the seed of these staff-only inputs, so private ones are drawn.")
+    remake_goldens(assignment, secrets.randbits(48))
+    kept = (seed_file(assignment), assignment.staff_goldens)
+    names = " and ".join(str(path.relative_to(assignment.course)) for path in kept)
+    print(f"Commit {names}, to a private repository. Later releases use them.")
 
 
-def _zip(path: Path, contents: Contents) -> Path:
-    """The same contents always give the same bytes."""
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        for name, content in sorted(contents.items()):
-            script = name.endswith(EXECUTABLE)
-            member = zipfile.ZipInfo(name, (2020, 1, 1, 0, 0, 0))
-            member.create_system = 3  # Unix, whose modes these are
-            member.external_attr = (0o100755 if script else 0o100644) << 16
-            # A Windows checkout's line ends would stop bash.
-            content = content.replace(b"\r\n", b"\n") if script else content
-            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
-    return write_whole(path, packed.getvalue())
+def _rehearse(assignment: Assignment, folder: Path, handout: Contents) -> list[str]:
+    """Run each zip's own grader, on the reference and on the handout's stencil."""
+    layout = open_goldens(assignment.public_goldens).layout
+    solved = write_tree(folder / "solved", edited_reference(assignment, layout))
+    home = write_tree(folder / "handout", handout)
+    at_home = ["-m", "pytest", "tests", "-p", "no:cacheprovider", "--unconfined"]
+    runs = {
+        "the reference, with autograder.zip": (
+            ["-I", "-c", GRADE, folder / "source", solved],
+            True,
+        ),
+        "the stencil, with autograder.zip": (
+            ["-I", "-c", GRADE, folder / "source", home / "student"],
+            False,
+        ),
+        "the reference, in the handout": (["-E", *at_home, f"--submission={solved}"], True),
+    }
 
+    def problem(title: str) -> str | None:
+        arguments, is_solved = runs[title]
+        command = [sys.executable, "-X", "utf8", *map(str, arguments)]
+        done = subprocess.run(command, cwd=home, capture_output=True, encoding="utf-8")
+        total = re.search(r"^Total +(\S+)/(\S+)$", done.stdout, re.MULTILINE)
+        if not done.returncode and total and total[1] == (total[2] if is_solved else "0"):
+            return None
+        wanted = "every point" if is_solved else "no point"
+        return f"Grading {title} should give {wanted}, but:\n{(done.stdout + done.stderr)[-3000:]}"
 
-def worth(assignment: Assignment) -> float:
-    """The points that there are under the policy, as an empty upload's report has them."""
-    with tempfile.TemporaryDirectory() as empty:
-        return load_policy(assignment).rescaled(grade_upload(assignment, Path(empty))).points
+    with ThreadPoolExecutor(2) as threads:
+        return [*filter(None, threads.map(problem, runs))]

@@ -1,6 +1,7 @@
 """Turn the paths that a TA names into submissions, with authors where Gradescope gives them."""
 
 import itertools
+import os
 import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,12 +12,12 @@ from typing import Any
 import yaml
 
 from autograder import limits
-from autograder.course import digest
-from autograder.errors import GraderFault
-from autograder.upload.files import UNREADABLE
+from autograder.course import digest, matching
+from autograder.errors import GraderFault, Refusal
+from autograder.upload.files import ARCHIVES, open_file, reading
 
 METADATA = "submission_metadata.yml"
-GRADED_SUFFIXES = (".py", ".ipynb", ".zip", METADATA, "pyvenv.cfg")
+GRADED_SUFFIXES = (".py", ".ipynb", *ARCHIVES, METADATA, "pyvenv.cfg")
 RESERVED_NAMES = {"grades.csv", "report.html", ".class.json"}
 
 
@@ -59,17 +60,29 @@ def find_uploads(rounds: list[list[Path]], scratch: Path) -> list[Upload]:
 def _uploads_at(path: Path, scratch: Path) -> list[Upload]:
     if export := _export_in(path, scratch / digest(bytes(path))):
         return _read_export(export)
-    name = path.name if path.is_dir() else path.stem
+    name = path.name if path.is_dir() else path.stem.removesuffix(".tar")
     return [Upload(name, path, [Author(name)])]
 
 
 def _export_in(path: Path, scratch: Path) -> Path | None:
     """The folder that holds the metadata, if `path` is an export."""
+    if not os.access(path, os.R_OK):
+        return None  # it gets a row, with the fault
     if path.is_dir():
-        home = _metadata_home(p.relative_to(path) for p in [*path.glob("*"), *path.glob("*/*")])
+        inside = matching(path, "*")
+        inside += [each / METADATA for each in inside if os.path.lexists(each / METADATA)]
+        inside += [
+            each for found in inside if found.name == METADATA for each in found.parent.iterdir()
+        ]
+        home = _metadata_home(each.relative_to(path) for each in inside)
         return home and path / home
     # A damaged zip is graded as one submission, whose report names the damage.
-    with suppress(*UNREADABLE), zipfile.ZipFile(path) as archive:
+    with (
+        suppress(Refusal),
+        reading(path),
+        open_file(path) as file,
+        zipfile.ZipFile(file) as archive,
+    ):
         if home := _metadata_home(map(Path, archive.namelist())):
             _unpack(archive, scratch)
             return scratch / home
@@ -103,7 +116,7 @@ def _read_export(folder: Path) -> list[Upload]:
         uploads = [_upload(folder, name, entry) for name, entry in entries.items()]
     except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise GraderFault(f"{folder / METADATA} is not Gradescope's metadata: {error}") from error
-    unlisted = [path for path in sorted(folder.glob("submission_*/")) if path.name not in entries]
+    unlisted = [path for path in matching(folder, "submission_*") if path.name not in entries]
     return uploads + [Upload(p.name, p, [Author(p.name)]) for p in unlisted if p.is_dir()]
 
 

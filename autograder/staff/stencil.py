@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from autograder.course import Assignment, Layout, digest, is_staff_only
+from autograder.course import Assignment, Layout, digest, is_staff_only, matching
 from autograder.errors import GraderFault
 from autograder.staff.notebooks import build_notebooks, embedded_definitions, notebook_scripts
+from autograder.writing import write_whole
 
 SOLUTION = re.compile(
     r"^(?P<indent> *)# BEGIN SOLUTION (?P<task>\S+)\n(?P<body>.*?)^ *# END SOLUTION\n",
@@ -24,7 +25,7 @@ def reference_files(course: Path) -> Iterator[tuple[str, str]]:
     """The path and text of each of the reference's files that students get a version of."""
     root = course / "reference"
     generated = {root / name for name in notebook_scripts(course)}
-    for path in sorted({p for pattern in STENCIL_FILES for p in root.glob(pattern)} - generated):
+    for path in sorted({*matching(root, *STENCIL_FILES)} - generated):
         text = path.read_text("utf-8-sig")
         hidden = any(part.startswith(".") for part in path.relative_to(root).parts)
         if not is_staff_only(path) and not hidden:
@@ -67,9 +68,7 @@ def stale_notebooks(course: Path) -> dict[str, str]:
 
 def layout_of(assignment: Assignment) -> Layout:
     root = assignment.reference
-    own = {
-        p.relative_to(root).as_posix() for glob in assignment.task_files for p in root.glob(glob)
-    }
+    own = {path.relative_to(root).as_posix() for path in matching(root, *assignment.task_files)}
     task_files, needs_tensorflow, provided = {}, [], {}
     for path, text in reference_files(assignment.course):
         tasks = [block["task"] for block in SOLUTION.finditer(text)]
@@ -77,7 +76,7 @@ def layout_of(assignment: Assignment) -> Layout:
             task_files.update(dict.fromkeys(tasks, path))
             if re.search(r"^(import|from) (tensorflow|keras)\b", text, re.MULTILINE):
                 needs_tensorflow.append(path)
-        elif path.endswith(".py") and not tasks and assignment.uses(path):
+        elif path.endswith(".py") and assignment.uses(path):
             provided[path] = strip_solutions(path, text)
     names = embedded_definitions(notebook_scripts(assignment.course).get(assignment.notebook, ""))
     if assignment.notebook and not names:
@@ -125,16 +124,12 @@ def write_stencil(course: Path, force: bool = False) -> list[str]:
             f"Someone has worked in student/: {', '.join(worked_in)}. Nothing was written. "
             "Move what is worth keeping to reference/, and then pass --force to overwrite the rest."
         )
-    for path in changed:
-        target = student / path
-        if path in files:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(files[path].encode())
-            target.chmod(0o755 if path.endswith(".sh") else 0o644)
-        else:
-            target.unlink()
-    for name, text in stale_notebooks(course).items():
-        (course / "reference" / name).write_bytes(text.encode())
-    manifest = {"notice": NOTICE, "files": _digests(files)}
-    (student / MANIFEST).write_bytes(json.dumps(manifest, indent=1).encode() + b"\n")
+    for path in {*changed} - {*files}:
+        (student / path).unlink()
+    texts = {student / path: files[path] for path in changed if path in files}
+    texts |= {course / "reference" / name: text for name, text in stale_notebooks(course).items()}
+    texts[student / MANIFEST] = (
+        json.dumps({"notice": NOTICE, "files": _digests(files)}, indent=1) + "\n"
+    )
+    write_whole({path: text.encode() for path, text in texts.items()})
     return stale

@@ -15,10 +15,57 @@ from autograder.goldens import open_goldens
 from autograder.judge.grade import grade_upload
 from autograder.staff.catalogue import Entry, edited_reference
 from autograder.staff.new_course import copy_course
+from autograder.staff.pack import contents, zipped
+from autograder.staff.release import ZIPS
 from autograder.staff.stencil import write_stencil
 from autograder.writing import write_tree
 
 COURSE = Path(__file__).resolve().parents[2]
+SMALL_COURSE = {
+    "reference/requirements.txt": "",
+    "reference/src/__init__.py": "",
+    "reference/src/count.py": '''
+def count_words(text):
+    """Task 1.1: return the number of words."""
+    # BEGIN SOLUTION 1.1
+    return len(text.split())
+    # END SOLUTION
+''',
+    "reference/catalogue/words/all.toml": """
+[[reading]]
+name = "none as -1"
+task = "1.1"
+differs = true
+edit."len(text.split())" = "len(text.split()) or -1"
+[[mistake]]
+name = "single spaces"
+task = "1.1"
+hint = "What do two spaces in a row give?"
+edit."split()" = "split(' ')"
+""",
+    "tests/words/assignment.toml": 'title = "Words"\ntask_files = ["src/*.py"]\n',
+    "tests/words/test_words.py": '''
+from gradescope_utils.autograder_utils.decorators import tags, weight
+from autograder.checks import Probe
+
+count = Probe("functions.call", function="count_words")
+
+def texts(rng):
+    return [{"text": "a  " * int(rng.integers(1, 999))} for _ in range(3)]
+
+@weight(1)
+@tags("task-1.1")
+def test_some(student):
+    """Words are counted."""
+    student.matches(count, drawn=texts)
+
+@weight(1)
+@tags("task-1.1")
+def test_none(student):
+    """Spaces are no words."""
+    student.matches(count, {"text": " "})
+''',
+}
 
 
 class Lab:
@@ -37,6 +84,14 @@ class Lab:
         files = edited_reference(self.assignment, self.layout, *entries)
         heavy = set(self.layout.files) - {self.tokenizer, self.metrics}
         return {path: text for path, text in files.items() if not (light and path in heavy)}
+
+    def edited(self, file, *pairs, ending=""):
+        """The reference with each (old, new) replaced in one file, and `ending` added to it."""
+        files = self.files()
+        for old, new in pairs:
+            assert files[file].count(old) == 1, old
+            files[file] = files[file].replace(old, new)
+        return files | {file: f"{files[file]}\n{ending}\n"}
 
     def tree(self, files, name="upload"):
         return write_tree(self.folder / name, files)
@@ -94,8 +149,28 @@ def lab(tmp_path):
 
 @pytest.fixture(scope="session")
 def release(tmp_path_factory):
-    """A folder with both zips of the default assignment."""
+    """A folder with both zips of the default assignment. `release` itself would draw a new seed."""
     out = tmp_path_factory.mktemp("release")
-    done = Lab(out).captionlab("release", "--out", out)
-    assert done.returncode == 0, done.stderr
+    for name, files in zip(ZIPS, contents(Lab.assignment), strict=True):
+        (out / name).write_bytes(zipped(files))
     return out
+
+
+@pytest.fixture(scope="session")
+def small_course_as_made(tmp_path_factory):
+    course = copy_course(tmp_path_factory.mktemp("small") / "course")
+    for folder in ("reference", "tests/recurrent", "tests/transformer"):
+        shutil.rmtree(course / folder)
+    for probe in course.glob("tests/probes/*.py"):
+        if probe.stem not in ("__init__", "functions"):
+            probe.unlink()
+    write_tree(course, SMALL_COURSE)
+    done = Lab(course).captionlab("update", cwd=course)
+    assert done.returncode == 0, done.stderr
+    return course
+
+
+@pytest.fixture
+def small_course(lab, small_course_as_made):
+    """One task of two points, which needs no TensorFlow, with a reading and a mistake."""
+    return shutil.copytree(small_course_as_made, lab.folder / "small")

@@ -15,6 +15,11 @@ BROKEN_F1 = {
     "breakpoint()": "breakpoint()",
     "import sys; sys.exit()": "sys.exit()",
     "import os; os._exit(0)": "os._exit()",
+    "import os; os.kill(os.getpid(), 9)": "crashed Python",
+    "import os\nwhile 1: os.kill(os.getpid(), 19)  # sleep by SIGSTOP": "timed out",
+    "import os\nf = open('f', 'w')\nwhile 1: f.write('1'); f.flush(); os.fsync(f)  # sleep": "timed out",
+    "raise OSError(28, 'No space left on device')": "No space left",
+    "raise KeyboardInterrupt": "KeyboardInterrupt",
     "import ctypes; ctypes.string_at(0)": "crashed Python",
     "return compute_f1_score(reference, candidate)": "calls itself",
     "kept = [b'x' * 10**7 for _ in range(200)]": "memory",
@@ -34,7 +39,7 @@ def short_limits(monkeypatch, request):
     if any(word in request.node.name for word in ("while True", "hang_in_a_task")):
         monkeypatch.setattr(limits, "CALL_CPU_SECONDS", 0.5)
     if "sleep" in request.node.name:
-        monkeypatch.setattr(limits, "CALL_WALL_SECONDS", 3)
+        monkeypatch.setattr(limits, "CALL_SECONDS", 1)
 
 
 @pytest.mark.parametrize("body", BROKEN_F1)
@@ -65,9 +70,6 @@ def test_a_stub_that_returns_is_to_do(lab, stub):
     [
         (b"def oops(:\n", "line {line}"),
         (b"name = '\xe9'\n", "line {line}"),
-        (b"import nltk\n", "nltk"),
-        (b"while True: pass\n", "timed out"),
-        (b"import os; os._exit(0)\n", "os._exit()"),
     ],
 )
 def test_a_broken_file_spares_the_file_that_imports_it(lab, ending, said):

@@ -6,7 +6,9 @@ import shutil
 import subprocess
 import sys
 import time
+from signal import SIGINT, SIGKILL
 
+import psutil
 import pytest
 
 from autograder.commands.container import run_in_container
@@ -47,24 +49,30 @@ def test_the_reference_scores_100_with_the_script_copied_out(lab, root):
     assert tags == {f"task-{task}" for task in lab.task_files}
 
 
-def test_a_killed_run_leaves_its_points_so_far(lab, root):
+@pytest.mark.parametrize("signal", [SIGKILL, SIGINT])
+def test_a_run_that_is_cut_short_leaves_no_score(lab, root, signal):
     submit(lab, root, {"3.1": "import time; time.sleep(999)"})
-    results, environment = (
-        root / "results/results.json",
-        os.environ | {"AUTOGRADER_ROOT": str(root)},
+    results = (
+        lab.tree({"results/results.json": '{"score": 7}'}, "autograder") / "results/results.json"
     )
+    environment = os.environ | {"AUTOGRADER_ROOT": str(root)}
     with subprocess.Popen(["bash", root / "run_autograder"], env=environment) as run:
-        while run.poll() is None and not (
-            results.exists() and lab.results(results).get("score") == 20
-        ):
+        while len(psutil.Process(run.pid).children(recursive=True)) < 4:  # both workers are up
             time.sleep(0.05)
-        run.kill()
-    assert lab.results(results)["score"] == 20
-    assert "grading was stopped" in lab.results(results)["tests"][-1]["output"]
+        time.sleep(0.5)
+        run.send_signal(signal)
+    assert run.returncode != 0
+    assert not {"score", "tests"} & lab.results(results).keys()
+    assert lab.results(results)["extra_data"]["fault"]
 
 
 @pytest.mark.parametrize(
-    "victim", ["fixtures/staff/transformer.h5", "tests/transformer/test_3_metrics.py"]
+    "victim",
+    [
+        "fixtures/staff/transformer.h5",
+        "tests/transformer/test_3_metrics.py",
+        "tests/probes/metrics.py",
+    ],
 )
 def test_the_graders_own_fault_gives_no_score(lab, root, victim):
     submit(lab, root)
@@ -74,6 +82,15 @@ def test_the_graders_own_fault_gives_no_score(lab, root, victim):
     assert done.returncode == 1
     assert "score" not in results and "tests" not in results
     assert "no fault of this submission" in results["output"]
+
+
+def test_a_lost_file_of_checks_gives_no_score(lab, root):
+    submit(lab, root)
+    (root / "source/tests/transformer/test_3_metrics.py").unlink()
+    assert (
+        "has lost checks" in lab.run("bash", root / "run_autograder", AUTOGRADER_ROOT=root).stderr
+    )
+    assert "score" not in lab.results(root / "results/results.json")
 
 
 def grade_under(lab, root, policy, **metadata):
@@ -104,14 +121,6 @@ def test_lateness_goes_by_the_students_own_due_date(lab, root, own_due, score):
         "[late]\npercent_per_day = 1\nmax_percent = 20\n[transformer.late]\npercent_per_day = 15"
     )
     assert grade_under(lab, root, policy, users=users)["score"] == score
-
-
-@pytest.mark.parametrize(("failed", "score"), [(False, 12.5), (True, 35)])
-def test_past_the_daily_limit_the_last_score_stands(lab, root, failed, score):
-    earlier = {"submission_time": "2027-03-02T20:00:00-05:00", "score": "12.5", "results": {}}
-    previous = [earlier | {"autograder_error": failed}]
-    policy = "[limit]\nsubmissions_per_day = 1"
-    assert grade_under(lab, root, policy, previous_submissions=previous)["score"] == score
 
 
 @pytest.mark.parametrize(

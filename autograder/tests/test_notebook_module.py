@@ -1,10 +1,12 @@
 """A notebook gives up its definitions however its cells are arranged, and runs nothing else."""
 
 import itertools
+from pathlib import Path
 
 import pytest
 
 from autograder.worker.notebook import LazyNotebook
+from autograder.worker.statements import Statements
 from autograder.worker.unfit import Unfit, Unwritten
 
 TASK = "def task(x):\n    y = helper(x)\n    return y + OFFSET"
@@ -15,7 +17,8 @@ EXPLODE = "raise SystemExit('this must not run')"
 
 
 def notebook(*cells):
-    return LazyNotebook({"__name__": "notebook"}, list(enumerate(cells, start=1)), "a.ipynb")
+    runner = Statements(Path(), fatal={}, tell=lambda message: None)
+    return LazyNotebook({}, list(enumerate(cells, start=1)), "a.ipynb", runner)
 
 
 def test_any_order_of_cells_gives_the_same_task():
@@ -31,7 +34,18 @@ def test_any_order_of_cells_gives_the_same_task():
         ["%matplotlib inline\n!pip install x\nfiles = !ls\nhelper?\npip install y\n" + TASK],
         [TASK, "%%bash\ndef task(x): pass"],
         [TASK, "if True:\n    !ls\ntask = task(3)"],
-        [TASK, "for helper in range(3):\n    OFFSET = helper"],
+        [TASK, "OFFSET = 0\nfor helper in range(5):\n    OFFSET += helper"],
+        [
+            "if 1:\n    data, N = load_demo(), 4\n    M = 7\nelse:\n    M = N = 0",
+            "task = lambda x: N + M",
+        ],
+        ["if 0:\n    N = 0\nelif 1:\n    print(missing)\n    N = 11", "task = lambda x: N"],
+        ["N = None\nif N is None:\n    N = 4\n    M = 7", "task = lambda x: N + M"],
+        ["with memoryview(b''):\n    m = model.fit()\n    N = 11", "task = lambda x: N"],
+        ["if __name__ == '__main__':\n    N = 11", "task = lambda x: N"],
+        ["A = []\nfor n in (4, 7):\n    A.append(n)", "task = lambda x: sum(A)"],
+        ["def training_rate():\n    return 11", "N = training_rate()", "task = lambda x: N"],
+        ["from math import missing, ceil", "task = lambda x: ceil(x) + 9"],
         [TASK, "def task(x:"],
         [TASK + "\nprint(task(1)\n"],
         ["def other(:\n    pass\n\n" + TASK],
@@ -67,8 +81,8 @@ def test_a_broken_helper_fails_only_when_it_is_used():
 
 
 def test_training_is_never_run_even_when_a_task_uses_its_result():
-    cells = ["def fit():\n    raise SystemExit", "model = fit()", "def task():\n    return model.x"]
-    with pytest.raises(Unfit, match="cell 2, which loads data, trains"):
+    cells = ["from os import abort as fit", "model = fit()", "def task():\n    return model.x"]
+    with pytest.raises(Unfit, match="cell 2, which loads data or trains"):
         notebook(*cells).get("task")()
 
 

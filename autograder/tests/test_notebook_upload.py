@@ -1,6 +1,7 @@
 """Which notebook of an upload is graded, what the TA is told, and what students are handed."""
 
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -57,6 +58,33 @@ def test_a_renamed_notebook_beats_an_untouched_stencil_and_other_notebooks(tmp_p
             archive.writestr(name, text)
     assert "BEGIN SOLUTION" in tasks_in(tmp_path / "upload.zip")
     assert "Copy of José" in read_notebook_upload(tmp_path / "upload.zip", LAYOUT).notes[0]
+
+
+def test_work_is_found_beside_the_handouts_stencil_and_inside_an_archive(tmp_path):
+    write_tree(tmp_path / "a", {"student/recurrent.ipynb": STENCIL, "student/src/x.py": ""})
+    shutil.make_archive(
+        tmp_path / "a/work", "gztar", write_tree(tmp_path / "b", {"my.ipynb": SOLVED})
+    )
+    assert "BEGIN SOLUTION" in tasks_in(tmp_path / "a")
+    assert "BEGIN SOLUTION" in tasks_in(write_tree(tmp_path / "a", {"recurrent.ipynb": SOLVED}))
+
+
+def test_the_notebook_alone_has_every_module_of_the_handout_and_scipy(tmp_path):
+    edits = {
+        "scores = [": "from src.preprocessing.preprocess import clean_text\n    scores = [",
+        "    data, size = load_demo(), 64": "    data, size = load_demo(), 64\n    RATE = 0.4",
+        "Dropout(0.4)": "Dropout(RATE)",
+        "import keras": "import keras, pandas\nfrom scipy.special import softmax",
+        "p=odds / odds.sum()": "p=softmax(logits)",
+    }
+    cells = code_cells(SOLVED)
+    for old, new in edits.items():
+        assert any(old in cell for cell in cells)
+        cells = [cell.replace(old, new) for cell in cells]
+    grade = grade_upload(
+        ASSIGNMENT, write_tree(tmp_path, {"a.ipynb": bare(cells)}), unconfined=True
+    )
+    assert {check.status for check in grade.checks} == {"passed"}
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,7 @@ edit."- n + 1" = "- n"
     assert '"3.1 wrong" of only.toml fails' in done.stdout
 
 
-def test_a_wheel_grades_and_releases_and_hides_its_course(lab):
+def test_a_wheel_grades_and_releases_and_hides_its_course(lab, small_course):
     built = lab.run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", lab.folder)
     assert built.returncode == 0, built.stderr
     installed = lab.folder / "site-packages"
@@ -140,9 +140,9 @@ def test_a_wheel_grades_and_releases_and_hides_its_course(lab):
         wheel.extractall(installed)
     assert [path.name for path in installed.glob("[!c]*")] == ["autograder"]
 
-    def captionlab(*arguments):
+    def captionlab(*arguments, cwd=lab.folder):
         command = [sys.executable, "-m", "autograder", *arguments]
-        return lab.run(*command, cwd=lab.folder, PYTHONPATH=installed)
+        return lab.run(*command, cwd=cwd, PYTHONPATH=installed)
 
     answer = installed / "autograder/bundled_course/reference" / lab.metrics
     files = lab.files({"3.3": f"return len(open({str(answer)!r}).read())"}, light=True)
@@ -150,6 +150,6 @@ def test_a_wheel_grades_and_releases_and_hides_its_course(lab):
     results = lab.results(lab.folder / "out/upload/results.json")
     assert results["score"] == 31
     assert any("PermissionError" in test["output"] for test in results["tests"])
-    assert captionlab("release", "--out", "zips").returncode == 0
-    assert "captionlab init" in captionlab("stencil").stderr
+    assert captionlab("release", "--out", lab.folder / "zips", cwd=small_course).returncode == 0
+    assert "captionlab init" in captionlab("release", "--out", "zips").stderr
     assert "not an empty folder" in captionlab("init", "zips").stderr

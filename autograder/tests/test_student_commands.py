@@ -1,5 +1,6 @@
 """`pytest tests/` in the unpacked handout."""
 
+import io
 import re
 import shutil
 import signal
@@ -11,7 +12,8 @@ from itertools import pairwise
 import pytest
 
 from autograder.course import Assignment
-from autograder.staff.release import write_release
+from autograder.staff.pack import contents as zip_contents
+from autograder.staff.pack import zipped
 from autograder.staff.stencil import SOLUTION, reference_files
 
 METRICS_CHECKS = "tests/transformer/test_3_metrics.py"
@@ -94,12 +96,30 @@ def test_another_tensorflow_than_the_graders_is_noted(lab, handout):
     assert "the grader has 9.9" in lab.pytest(METRICS_CHECKS, cwd=handout).stdout
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="needs a newer Python than the grader's")
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("try: pass\nexcept* ValueError: pass", r"`except\*` on Python 3.10"),
+        ("import math; math.cbrt(8)", "'math.cbrt' member is new in 3.11"),
+    ],
+)
+def test_code_that_the_graders_python_would_reject_is_named_at_home(lab, handout, line, said):
+    work(lab)
+    assert "Warning" not in lab.pytest(METRICS_CHECKS, cwd=handout).stdout
+    with (handout / "student" / lab.metrics).open("a") as file:
+        file.write(line)
+    shown = lab.pytest(METRICS_CHECKS, cwd=handout).stdout
+    assert re.search(rf"{lab.metrics}, line \d+ will fail on Gradescope.*{said}", shown)
+    assert "All these checks pass" not in shown
+
+
 @pytest.mark.parametrize("name", ["transformer", "recurrent"])
 def test_the_handout_holds_nothing_that_is_for_staff(lab, name):
     import h5py
 
     assignment = Assignment.load(lab.course, name)
-    with zipfile.ZipFile(write_release(assignment, lab.folder)[1]) as archive:
+    with zipfile.ZipFile(io.BytesIO(zipped(zip_contents(assignment)[1]))) as archive:
         contents = [archive.read(member) for member in archive.namelist()]
         with h5py.File(archive.open(f"fixtures/{name}.h5")) as goldens:
             groups = [goldens, goldens["expected"], goldens["mistakes"]]
@@ -116,6 +136,8 @@ def test_the_handout_holds_nothing_that_is_for_staff(lab, name):
     assert len(solutions) > 30
     assert not neighbours(shipped) & set().union(*map(neighbours, solutions))
     assert not [body for body in solutions if body.count("\n") == 1 and body in shipped]
+    probes = "".join(path.read_text() for path in assignment.probes.glob("*.py"))
+    assert not re.search(r"top_k|argsort|argpartition|softmax\(", probes)  # what 4.2 is made of
     seed = (assignment.catalogue / "seed.txt").read_text().strip()
     for mark in ("BEGIN SOLUTION", "\n# STAFF ONLY", "[[mistake]]", "CachedBeamSearch", seed):
         assert mark not in shipped
@@ -123,7 +145,7 @@ def test_the_handout_holds_nothing_that_is_for_staff(lab, name):
 
 
 def test_a_call_has_no_time_limit_while_debugging(lab, handout):
-    (handout / "autograder/limits.py").open("a").write("CALL_WALL_SECONDS = 0.1\n")
+    (handout / "autograder/limits.py").open("a").write("CALL_SECONDS = 0.1\n")
     work(lab, {"3.1": "import time; time.sleep(0.4); return 'slept'"})
     assert "timed out" in lab.pytest(METRICS_CHECKS, "-k", "test_keys", cwd=handout).stdout
     assert "'slept'" in lab.pytest(METRICS_CHECKS, "-k", "test_keys", "-s", cwd=handout).stdout

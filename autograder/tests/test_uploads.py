@@ -1,6 +1,9 @@
 """However an upload is packed, the same work gets the same score, or a clear refusal."""
 
+import gzip
 import py_compile
+import shutil
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -8,6 +11,7 @@ import pytest
 
 from autograder import limits
 from autograder.goldens import open_goldens
+from autograder.staff.stencil import render
 from autograder.upload.modules import read_submission
 
 RUBBISH = "raise SystemExit('this file must never run')\n"
@@ -45,7 +49,31 @@ def changed(files, change):
     return {path: change(text) for path, text in files.items()}
 
 
+def stencil(lab):
+    return {path: text for path, text in render(lab.course).items() if path.endswith(".py")}
+
+
+def archived(lab, files, form):
+    made = shutil.make_archive(lab.folder / "src", form, lab.tree(files, "packed"))
+    shutil.rmtree(lab.folder / "packed")
+    return {Path(made).name: Path(made).read_bytes()}
+
+
 PACKINGS = {
+    "stencil beside": lambda lab, files: files | under("student", stencil(lab)),
+    "stencil on top": lambda lab, files: under("solved", files) | stencil(lab),
+    "stencil beside six files": lambda lab, files: (
+        flat(lab, files) | under("student", stencil(lab))
+    ),
+    "zip inside": lambda lab, files: archived(lab, files, "zip"),
+    "tarball inside": lambda lab, files: archived(lab, files | LITTER, "gztar"),
+    "tarball in a zip": lambda lab, files: archived(lab, archived(lab, files, "xztar"), "zip"),
+    "archive beside the stencil": lambda lab, files: stencil(lab) | archived(lab, files, "tar"),
+    "archive beside a broken one": lambda lab, files: {"a.zip": "?"} | archived(lab, files, "zip"),
+    "older work in an archive": lambda lab, f: f | archived(lab, lab.files({"3.3": "1"}), "zip"),
+    "a fix beside an archive": lambda lab, files: (
+        {"metrics.py": files[lab.metrics]} | archived(lab, lab.files({"3.3": "1"}), "zip")
+    ),
     "whole repository": lambda lab, files: under("student", files) | {"tests/x.py": RUBBISH},
     "inside src": lambda lab, files: {path[4:]: text for path, text in files.items()},
     "six files": flat,
@@ -64,6 +92,16 @@ def test_packing_does_not_change_the_score(lab, packing, form):
     found = read_submission(upload, open_goldens(lab.assignment.public_goldens).layout)
     assert not found.problems
     assert lab.grade_lightly(upload).score == 35
+
+
+def test_the_report_names_the_copy_that_it_graded(lab):
+    notes = lab.grade_lightly(under("solved", lab.files()) | under("student", stencil(lab))).notes
+    assert "solved/src/evaluation/metrics.py was graded, and not student/src" in notes[0]
+
+
+def test_a_file_that_only_shares_a_name_does_not_displace_the_stencil(lab):
+    grade = lab.grade_lightly(under("student", stencil(lab)) | {"hw1/metrics.py": "def f(): pass"})
+    assert {task.status for task in grade.tasks} == {"to do"}
 
 
 def test_six_flat_files_with_helpers_and_noise_score_100(lab):
@@ -151,9 +189,25 @@ def link(lab):
     return tree
 
 
+def tarball(lab, name="metrics.py", **fields):
+    """Only a header, which claims what it likes."""
+    header = tarfile.TarInfo(name)
+    for field, value in fields.items():
+        setattr(header, field, value)
+    return lab.tree({"src.tgz": gzip.compress(header.tobuf(tarfile.GNU_FORMAT))})
+
+
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
+        (lambda lab: tarball(lab, size=10), "src.tgz is damaged"),
+        (lambda lab: tarball(lab, size=2**40), "MB in its tarballs"),
+        (lambda lab: tarball(lab, size=2**33, type=tarfile.GNUTYPE_LONGNAME), "a header of"),
+        (lambda lab: tarball(lab, "../metrics.py"), "leads out"),
+        (
+            lambda lab: lab.zip({f"{n}.zip": b"PK\5\6" + bytes(18) for n in range(30)}),
+            "20 archives",
+        ),
         (lambda lab: lab.tree({"notes.txt": ""}), "is empty"),
         (damaged, "damaged"),
         (lambda lab: lab.zip({"../metrics.py": ""}), "leads out"),

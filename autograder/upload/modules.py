@@ -7,9 +7,12 @@ from pathlib import Path, PurePosixPath
 from autograder import limits
 from autograder.course import Layout, digest
 from autograder.errors import Refusal
-from autograder.upload.files import File, open_upload
+from autograder.upload.files import File
+from autograder.upload.listing import open_upload
 
 COPY_MARKS = re.compile(r"^copy of |([ _-]*(\(\d+\)|copy( \d+)?)|[ -]\d+)+$")
+DOCSTRING = re.compile(rb'""".*?"""', re.DOTALL)
+DEFINITION = re.compile(rb"^(?:def|class) +(\w+)", re.MULTILINE)
 
 
 @dataclass
@@ -23,9 +26,21 @@ class Submission:
 
 
 def read_submission(path: Path, layout: Layout) -> Submission:
-    """Read a folder or a zip. Raises Refusal if it holds nothing to grade or is past a limit."""
-    with open_upload(path) as files:
-        return _arrange(read_sources(students_own(files)), layout)
+    """Read a folder or an archive. Raises Refusal if it has nothing to grade or is past a limit."""
+    with open_upload(path) as upload:
+        files = upload.files
+        choices = _choose(files, layout)
+        if len(choices) < len(layout.files) or not any(c.begun for c in choices.values()):
+            files = upload.unpacked()
+            choices = _choose(files, layout)
+        if not choices:
+            read_sources(files)
+            names = ", ".join(PurePosixPath(wanted).name for wanted in layout.files)
+            empty = f"The upload is empty: it has none of {names}."
+            raise Refusal(" ".join(upload.damage[:2]) or empty)
+        submission = _arrange(files, choices, layout)
+        submission.notes += [f"An archive was left out. {why}" for why in upload.damage[:2]]
+        return submission
 
 
 def read_sources(files: list[File]) -> dict[PurePosixPath, bytes]:
@@ -37,47 +52,78 @@ def read_sources(files: list[File]) -> dict[PurePosixPath, bytes]:
     return {file.path: file.read() for file in files}
 
 
-def students_own(files: list[File]) -> list[File]:
-    """Of a whole repository, only `student/` is the submission."""
-    trees = {
-        folder.parent
-        for file in files
-        for folder in file.path.parents
-        if folder.parts[-2:] == ("student", "src")
-    }
-    if len(trees) != 1:
-        return files
-    return [file for file in files if trees & set(file.path.parents)]
+def standing(file: File) -> tuple[int, bool]:
+    """Of files with work in them, a loose one beats a packed one, and then one in `student/`."""
+    return -file.packed, "student" in file.path.parts
 
 
-def _arrange(files: dict[PurePosixPath, bytes], layout: Layout) -> Submission:
+@dataclass(frozen=True)
+class Choice:
+    """The files with the best claim to be one of the stencil's, and the first one's text."""
+
+    files: list[File]
+    text: bytes
+    differ: bool
+    begun: bool
+    beaten: list[File]  # other copies in the right place, such as the untouched stencil
+
+
+def _choose(files: list[File], layout: Layout) -> dict[str, Choice]:
+    choices = {}
+    for wanted in layout.files:
+        named = _named(wanted, files)
+        texts = read_sources(named)
+        tasks = [task for task, path in layout.task_files.items() if path == wanted]
+        stencils = [file for file in named if _is_untouched(texts[file.path], tasks)]
+        names = {name for file in stencils for name in DEFINITION.findall(texts[file.path])}
+        # Beside a stencil, only work on the same definitions counts: `model.py` is a common name.
+        begun = [
+            file
+            for file in named
+            if file not in stencils
+            and (not stencils or names & {*DEFINITION.findall(texts[file.path])})
+        ]
+        if best := _best(wanted, begun or stencils):
+            differ = bool(begun) and len({digest(texts[file.path]) for file in best}) > 1
+            text = texts[best[0].path]
+            beaten = [f for f in named if f.path.match(wanted) and texts[f.path] != text]
+            choices[wanted] = Choice(best, text, differ, bool(begun), [] if differ else beaten)
+    return choices
+
+
+def _is_untouched(text: bytes, tasks: list[str]) -> bool:
+    """Whether each task still has its stub, with no `return` in the same function."""
+    functions = re.split(rb"\bdef ", DOCSTRING.sub(b"", text))
+    stubs = b"".join(body for body in functions if not re.search(rb"\breturn\b", body))
+    return all(f'NotImplementedError("Task {task}")'.encode() in stubs for task in tasks)
+
+
+def _arrange(files: list[File], choices: dict[str, Choice], layout: Layout) -> Submission:
     submission = Submission()
-    task_files = layout.files
-    taken: dict[str, PurePosixPath] = {}
-    for wanted in task_files:
-        candidates = _candidates(PurePosixPath(wanted), files)
-        if not candidates:
+    for wanted in layout.files:
+        choice = choices.get(wanted)
+        if not choice:
             submission.problems[wanted] = f"{wanted} is missing from the upload."
-        elif len({digest(files[candidate]) for candidate in candidates}) > 1:
-            names = " and ".join(map(str, candidates[:4]))
+        elif choice.differ:
+            names = " and ".join(str(file.path) for file in choice.files[:4])
             submission.problems[wanted] = (
                 f"The upload has different candidates for {wanted}: {names}. Keep only one."
             )
-        else:
-            taken[wanted] = candidates[0]
-            if not candidates[0].match(wanted):
-                submission.notes.append(f"Took {candidates[0]} as {wanted}.")
-    if all("is missing" in submission.problems.get(wanted, "") for wanted in task_files):
-        names = ", ".join(PurePosixPath(wanted).name for wanted in task_files)
-        raise Refusal(f"The upload is empty: it has none of {names}.")
+        elif not (found := choice.files[0].path).match(wanted):
+            submission.notes.append(f"Took {found} as {wanted}.")
+    if doubled := next((choice for choice in choices.values() if choice.beaten), None):
+        submission.notes.append(
+            f"The upload holds more than one copy. {doubled.files[0].path} was graded, and not "
+            f"{doubled.beaten[0].path}. Work always goes before an untouched stencil."
+        )
 
-    sources = _relocate(files, taken)
+    sources = _relocate(files, choices)
     for wanted in layout.editable:
-        if candidates := _candidates(PurePosixPath(wanted), files):
-            sources[wanted] = files[candidates[0]]
+        if wanted not in sources and (best := _best(wanted, _named(wanted, files))):
+            sources[wanted] = best[0].read()
     submission.notes += _restore_provided(sources, layout)
-    submission.sources = {path: text for path, text in sources.items() if path not in task_files}
-    submission.sources.update({wanted: files[found] for wanted, found in taken.items()})
+    submission.sources = {path: text for path, text in sources.items() if path not in layout.files}
+    submission.sources |= {wanted: c.text for wanted, c in choices.items() if not c.differ}
     return submission
 
 
@@ -88,36 +134,32 @@ def _shared_parts(wanted: PurePosixPath, found: PurePosixPath) -> int:
     return [*same, False].index(False)
 
 
-def _candidates(wanted: PurePosixPath, files: dict[PurePosixPath, bytes]) -> list[PurePosixPath]:
-    """The files with the best claim to be `wanted`. One in the right folder beats a stray copy."""
-
-    def claim(found: PurePosixPath) -> tuple[int, bool]:
-        depth = _shared_parts(wanted, found)
-        return depth, depth > 0 and found.name == wanted.name
-
-    named = [found for found in files if COPY_MARKS.sub("", found.stem.lower()) == wanted.stem]
-    best = max(map(claim, named), default=None)
-    return [found for found in named if claim(found) == best]
+def _named(wanted: str, files: list[File]) -> list[File]:
+    stem = PurePosixPath(wanted).stem
+    return [file for file in files if COPY_MARKS.sub("", file.path.stem.lower()) == stem]
 
 
-def _relocate(
-    files: dict[PurePosixPath, bytes], taken: dict[str, PurePosixPath]
-) -> dict[str, bytes]:
+def _best(wanted: str, files: list[File]) -> list[File]:
+    """Those with the best claim to be `wanted`. One in the right folder beats a stray copy."""
+    path = PurePosixPath(wanted)
+
+    def claim(file: File) -> tuple[object, ...]:
+        depth = _shared_parts(path, file.path)
+        return -file.packed, depth, depth > 0 and file.path.name == path.name, standing(file)
+
+    best = max(map(claim, files), default=None)
+    return [file for file in files if claim(file) == best]
+
+
+def _relocate(files: list[File], choices: dict[str, Choice]) -> dict[str, bytes]:
     """Strip the wrapper folders, so that helper modules lie where the task files expect them."""
-    if not taken:
-        return {}
-    wanted, found = max(
-        ((PurePosixPath(wanted), found) for wanted, found in taken.items()),
-        key=lambda pair: _shared_parts(*pair),
-    )
+    taken = [(c.begun, PurePosixPath(wanted), c.files[0].path) for wanted, c in choices.items()]
+    _, wanted, found = max(taken, key=lambda each: (each[0], _shared_parts(*each[1:])))
     depth = _shared_parts(wanted, found)
     theirs = found.parents[depth]
     ours = wanted.parents[depth] if depth else PurePosixPath()
-    return {
-        str(ours / path.relative_to(theirs)): text
-        for path, text in files.items()
-        if path.is_relative_to(theirs)
-    }
+    beside = read_sources([file for file in files if file.path.is_relative_to(theirs)])
+    return {str(ours / path.relative_to(theirs)): text for path, text in beside.items()}
 
 
 def _restore_provided(sources: dict[str, bytes], layout: Layout) -> list[str]:

@@ -9,9 +9,10 @@ from typing import Any
 
 from autograder import limits
 from autograder.course import Layout
-from autograder.errors import Refusal
-from autograder.upload.files import File, open_upload
-from autograder.upload.modules import Submission, read_sources, students_own
+from autograder.errors import Refusal, is_accident
+from autograder.upload.files import File
+from autograder.upload.listing import open_upload
+from autograder.upload.modules import Submission, read_sources, read_submission, standing
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,24 @@ class Notebook:
     outputs: list[list[str]]  # for each code cell: "error", "picture" or "text" for each output
 
 
+Candidate = tuple[tuple[Any, ...], Notebook]  # with its claim, the first of which is "begun"
+
+
+def read_upload(path: Path, layout: Layout) -> Submission:
+    return (read_notebook_upload if layout.notebook else read_submission)(path, layout)
+
+
 def read_notebook_upload(path: Path, layout: Layout) -> Submission:
     """Like `read_submission`, for an assignment that is handed in as a notebook."""
-    with open_upload(path, (".py", ".ipynb")) as found:
-        files = students_own(found)
-        notebooks = [file for file in files if file.path.suffix.lower() == ".ipynb"]
-        notebook = _choose(notebooks, layout)
+    with open_upload(path, (".py", ".ipynb")) as upload:
+        files, damage = upload.files, upload.damage
+        candidates = _candidates(files, layout, damage)
+        if not any(begun for (begun, *_), _ in candidates):
+            files = upload.unpacked()
+            candidates += _candidates([file for file in files if file.packed], layout, damage)
+        notebook = _choose(candidates, layout, damage)
         folder = notebook.path.parent
-        beside = [f for f in files if f not in notebooks and f.path.is_relative_to(folder)]
+        beside = [f for f in files if f.has((".py",)) and f.path.is_relative_to(folder)]
         sources = {str(at.relative_to(folder)): text for at, text in read_sources(beside).items()}
 
     sources |= {name: text.encode() for name, text in layout.provided.items()}
@@ -39,28 +50,34 @@ def read_notebook_upload(path: Path, layout: Layout) -> Submission:
     return Submission(sources, notes=notes, cells=notebook.code)
 
 
-def _choose(files: list[File], layout: Layout) -> Notebook:
-    """The notebook that holds the tasks. Other notebooks and untouched stencils do not count."""
+def _candidates(files: list[File], layout: Layout, damage: list[str]) -> list[Candidate]:
+    """The notebooks that hold the tasks. Adds to `damage` those that cannot be read."""
+    files = [file for file in files if file.has((".ipynb",))]
     if sum(file.size for file in files) > limits.NOTEBOOK_BYTES:
         megabytes = limits.NOTEBOOK_BYTES // limits.MB
         raise Refusal(f"The notebooks are larger than {megabytes} MB in all. Clear long outputs.")
     defines = re.compile(rf"\b(def|class) +({'|'.join(layout.definitions)})\b")
-    candidates, damaged = [], []
+    candidates: list[Candidate] = []
     for file in files:
         try:
             notebook = _read(file)
         except Refusal as refusal:
             if file.path.name == layout.notebook:
                 raise
-            damaged.append(str(refusal))
+            damage.append(str(refusal))
             continue
-        tasks = [source for _, source in notebook.code if defines.search(source)]
-        if tasks:
+        if tasks := [source for _, source in notebook.code if defines.search(source)]:
             begun = any("NotImplementedError" not in source for source in tasks)
-            candidates.append(((begun, file.path.name == layout.notebook), notebook))
+            candidates.append(
+                ((begun, standing(file), file.path.name == layout.notebook), notebook)
+            )
+    return candidates
+
+
+def _choose(candidates: list[Candidate], layout: Layout, damage: list[str]) -> Notebook:
     if not candidates:
         absent = f"The upload has no notebook with the tasks of {layout.notebook}."
-        raise Refusal(" ".join([absent, *damaged[:2]]))
+        raise Refusal(" ".join([absent, *damage[:2]]))
     strongest = max(claim for claim, _ in candidates)
     chosen, *rivals = (notebook for claim, notebook in candidates if claim == strongest)
     for rival in rivals:
@@ -84,9 +101,9 @@ def _read(file: File) -> Notebook:
         found = [(n, cell) for n, cell in enumerate(cells, start=1) if cell.cell_type == "code"]
         code = [(number, "".join(cell.get("source") or "")) for number, cell in found]
         outputs = [[*filter(None, map(_kind, cell.get("outputs", [])))] for _, cell in found]
-    except Refusal:
-        raise
     except Exception as error:  # nbformat's errors on a malformed file are of every kind
+        if isinstance(error, Refusal) or is_accident(error):
+            raise
         raise Refusal(f"{file.path} is damaged or is not a notebook: {error!s:.200}") from error
     if sum(len(source) for _, source in code) > limits.SOURCE_BYTES:
         raise Refusal(f"{file.path} has more than {limits.SOURCE_BYTES // limits.MB} MB of code.")

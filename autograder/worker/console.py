@@ -4,6 +4,7 @@ import builtins
 import io
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,6 +27,7 @@ class Console:
         """Called before each request."""
         self.allowance = sys.maxsize if self.interactive else limits.PRINTED_CHARACTERS + 1
         self.debugged = False
+        self.output = _Output(self)  # code that wrapped the last one may have closed it
         sys.stdin, sys.stdout, sys.stderr = self.keyboard, self.output, self.output
 
     def print(self, *values: Any, file: Any = None, **options: Any) -> None:
@@ -58,7 +60,8 @@ class _Output(io.TextIOWrapper):
 
     def write(self, text: str) -> int:
         if self.console.allowance > 0:
-            self.console.allowance -= super().write(text[: self.console.allowance])
+            with suppress(OSError):  # a print that is lost costs no points
+                self.console.allowance -= super().write(text[: self.console.allowance])
         return len(text)
 
 

@@ -1,7 +1,10 @@
 """Start workers. TensorFlow is imported once, and each worker is a fork made before any op runs."""
 
+import ctypes
 import gc
+import mmap
 import os
+import re
 import selectors
 import shutil
 import signal
@@ -9,6 +12,7 @@ import socket
 import sys
 import traceback
 from contextlib import suppress
+from pathlib import Path
 
 from autograder.worker.serve import serve
 from autograder.worker.users import clear_away
@@ -26,6 +30,7 @@ def main(tensorflow: bool, control: int | None) -> None:
     if tensorflow and control is not None:
         with confine.ending_with_parent():  # a run that needs no TensorFlow leaves nothing busy
             _import_tensorflow()
+        _release_library_pages()
     elif tensorflow:
         _import_tensorflow()
     gc.freeze()  # or the collector would touch, and so copy, every page in every fork
@@ -44,6 +49,22 @@ def _import_tensorflow() -> None:
 
     for name in UNUSED_BY_CHECKS:
         del sys.modules[name]
+
+
+def _release_library_pages() -> None:
+    """Loading TensorFlow maps 300 MB of its files, which this process never needs again.
+
+    A worker maps the fifth of them that it uses. Pages that were written to are left alone.
+    """
+    untouched = r"^(\w+)-(\w+) r-[-x]p .*\.so[.\d]*\n(?:(?!Anonymous).*\n)+Anonymous: +0 kB"
+    mappings = ""
+    with suppress(OSError):  # not every sandbox has this file
+        mappings = Path("/proc/self/smaps").read_text(errors="replace")
+    for span in re.findall(untouched, mappings, re.MULTILINE):
+        start, end = (int(address, 16) for address in span)
+        ctypes.CDLL(None).madvise(
+            ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED
+        )
 
 
 def _fork_on_request(control: socket.socket) -> None:

@@ -1,25 +1,29 @@
 """A notebook as a lazy module: asking for a name runs only the statements that it depends on."""
 
-from __future__ import annotations
-import __future__
-
 import ast
 import builtins
 import dis
 import linecache
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from types import CodeType
-from typing import Any, NoReturn
+from typing import Any
 
 from autograder.worker.notebook_cells import parse_cells
+from autograder.worker.statements import (
+    DEFINITIONS,
+    IMPORTS,
+    Statements,
+    Unavailable,
+    bound_names,
+    compiled,
+    one_import_each,
+)
 from autograder.worker.unfit import Unfit, Unwritten
 
-_DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
-_IMPORTS = (ast.Import, ast.ImportFrom)
-_LOADS_OR_TRAINS = re.compile(r"fit|train.*|load.*|.*download.*|get_file|urlretrieve|system")
+_LOADS_OR_TRAINS = re.compile(r"fit|train.*|load(?!s$).*|.*download.*|get_file|urlretrieve|system")
 
 
 @dataclass(eq=False)
@@ -30,37 +34,26 @@ class _Statement:
     error: BaseException | None = None
 
 
-class _Unavailable:
-    """Stands for a name whose cell failed or was not run. Only using it is an error."""
-
-    def __init__(self, error: BaseException) -> None:
-        self.error = error
-
-    def _fail(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise self.error
-
-    __getattr__ = __call__ = __getitem__ = __iter__ = __len__ = __bool__ = __index__ = _fail
-    __float__ = __eq__ = __lt__ = __gt__ = __le__ = __ge__ = __neg__ = __mro_entries__ = _fail
-    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = _fail
-    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = _fail
-
-
 class LazyNotebook:
     """Fills `namespace`, a module's globals, on demand. `get` serves as its `__getattr__`."""
 
-    def __init__(self, namespace: dict[str, Any], cells: list[tuple[int, str]], path: str) -> None:
+    def __init__(
+        self, namespace: dict[str, Any], cells: list[tuple[int, str]], path: str, runner: Statements
+    ) -> None:
         code = parse_cells(cells, path)
         for cell, source in code.sources.items():
             linecache.cache[cell] = (len(source), None, source.splitlines(keepends=True), cell)
-        self._namespace = namespace
+        self._namespace, self._runner = namespace, runner
+        namespace["__name__"] = "__main__"  # as in Jupyter
+        self._defined = {tree.name for _, tree in code.statements if isinstance(tree, DEFINITIONS)}
         self._broken = code.broken
         self._failed: dict[str, BaseException] = {}
         self._seen: set[str] = set()
         self._binders: dict[str, list[_Statement]] = defaultdict(list)
         for cell, whole in code.statements:
-            for tree in _one_import_each(whole):
+            for tree in _independent_parts(whole):
                 statement = _Statement(cell, tree)
-                for name in set(_bound_names(tree)):
+                for name in set(bound_names(tree)):
                     self._binders[name].append(statement)
 
     def get(self, name: str) -> Any:
@@ -95,25 +88,33 @@ class LazyNotebook:
     def _run(self, statement: _Statement) -> BaseException | None:
         if not statement.started:
             statement.started = True
-            try:
-                self._execute(statement)
-            except Exception as error:
-                statement.error = error
+            statement.error = self._execute(statement)
         return statement.error
 
-    def _execute(self, statement: _Statement) -> None:
-        if _does_heavy_work(statement.tree):
-            raise Unfit(
-                f"It uses a variable from {statement.cell}, which loads data, trains or loops. "
+    def _execute(self, statement: _Statement) -> BaseException | None:
+        if _does_heavy_work(statement.tree, self._defined):
+            return Unfit(
+                f"It uses a variable from {statement.cell}, which loads data or trains. "
                 "The checks do not run such code. Can the task's arguments serve instead?"
             )
-        module = ast.Module([statement.tree], type_ignores=[])
-        code = compile(module, statement.cell, "exec", __future__.annotations.compiler_flag)
+        try:
+            code = compiled(statement.tree, statement.cell)
+        except SyntaxError as error:
+            return error
         for name in dict.fromkeys(_used_globals(code)):
             self._define(name)
             if name in self._failed:
-                self._namespace.setdefault(name, _Unavailable(self._failed[name]))
-        exec(code, self._namespace)
+                self._namespace.setdefault(name, Unavailable(self._failed[name]))
+        # A loop's variable must not take the place of a definition of the same name.
+        others = {
+            n for n in bound_names(statement.tree) if statement not in _choose(self._binders[n])
+        }
+        kept = {name: self._namespace[name] for name in others & self._namespace.keys()}
+        failure = self._runner.run(statement.tree, statement.cell, self._namespace)
+        for name in others:
+            self._namespace.pop(name, None)
+        self._namespace.update(kept)
+        return failure
 
 
 def _choose(binders: list[_Statement]) -> list[_Statement]:
@@ -121,8 +122,8 @@ def _choose(binders: list[_Statement]) -> list[_Statement]:
 
     The last finished definition wins over a stub, and over a variable that reuses its name.
     """
-    definitions = [s for s in binders if isinstance(s.tree, _DEFINITIONS)]
-    imports = [s for s in binders if isinstance(s.tree, _IMPORTS)]
+    definitions = [s for s in binders if isinstance(s.tree, DEFINITIONS)]
+    imports = [s for s in binders if isinstance(s.tree, IMPORTS)]
     amendments = [s for s in binders if _amends(s.tree)]
     if definitions:
         best = min(reversed(definitions), key=lambda statement: _stubs(statement.tree))
@@ -145,38 +146,43 @@ def _amends(tree: ast.stmt) -> bool:
     return isinstance(tree, ast.Assign) and isinstance(tree.targets[0], ast.Attribute)
 
 
-def _one_import_each(tree: ast.stmt) -> list[ast.stmt]:
-    """Split `import a, b`, so that an unused package need not be installed."""
-    if isinstance(tree, ast.Import):
-        return [ast.copy_location(ast.Import([alias]), tree) for alias in tree.names]
-    return [tree]
+def _independent_parts(tree: ast.stmt) -> Iterator[ast.stmt]:
+    """Cut a statement up, so that a constant can be had without the data loaded beside it."""
+    bound = set(bound_names(tree))
+
+    def reads_what_it_binds(node: ast.AST) -> bool:
+        return any(isinstance(name, ast.Name) and name.id in bound for name in ast.walk(node))
+
+    match tree:
+        case ast.If(test, body, orelse) if not reads_what_it_binds(test):
+            for inner in [*body, *orelse]:
+                for part in _independent_parts(inner):
+                    branches = [[part], [ast.copy_location(ast.Pass(), part)]]
+                    first, second = branches if inner in body else branches[::-1]
+                    yield ast.copy_location(ast.If(test, first, second), part)
+        case ast.With(items, body) if not any(item.optional_vars for item in items):
+            for part in (part for inner in body for part in _independent_parts(inner)):
+                yield ast.copy_location(ast.With(items, [part]), part)
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values) as right) if (
+            len(targets) == len(values)
+            and not reads_what_it_binds(right)
+            and not any(isinstance(side, ast.Starred) for side in [*targets, *values])
+        ):
+            for target, value in zip(targets, values, strict=True):
+                yield ast.copy_location(ast.Assign([target], value), target)
+        case _:
+            yield from one_import_each(tree)
 
 
-def _bound_names(node: ast.AST) -> Iterator[str]:
-    """Yield the globals that a statement sets or changes."""
-    if isinstance(node, _DEFINITIONS):
-        yield node.name
-    elif isinstance(node, _IMPORTS):
-        yield from ((alias.asname or alias.name).split(".")[0] for alias in node.names)
-    elif isinstance(getattr(node, "ctx", None), ast.Store):
-        while isinstance(node, ast.Attribute | ast.Subscript):
-            node = node.value
-        yield from (name.id for name in ast.walk(node) if isinstance(name, ast.Name))
-    elif not isinstance(node, ast.comprehension):
-        for child in ast.iter_child_nodes(node):
-            yield from _bound_names(child)
-
-
-def _does_heavy_work(node: ast.AST) -> bool:
-    if isinstance(node, (*_DEFINITIONS, ast.Lambda)):
+def _does_heavy_work(node: ast.AST, own: Container[str]) -> bool:
+    """A function of the notebook's `own` is run, whatever its name: it cannot get at the data."""
+    if isinstance(node, (*DEFINITIONS, ast.Lambda)):
         return False
-    if isinstance(node, ast.For | ast.While | ast.With):
-        return True
     if isinstance(node, ast.Call):
         called = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
-        if _LOADS_OR_TRAINS.fullmatch(called):
+        if _LOADS_OR_TRAINS.fullmatch(called) and getattr(node.func, "id", "") not in own:
             return True
-    return any(map(_does_heavy_work, ast.iter_child_nodes(node)))
+    return any(_does_heavy_work(child, own) for child in ast.iter_child_nodes(node))
 
 
 def _used_globals(code: CodeType) -> Iterator[str]:

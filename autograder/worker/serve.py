@@ -3,21 +3,20 @@
 import faulthandler
 import importlib
 import os
-import random
 import signal
 import sys
 import tempfile
-import threading
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from autograder import wire
+from autograder import limits, wire
+from autograder.worker import state
 from autograder.worker.console import Console
-from autograder.worker.tree import NeedsTensorFlow, Tree
+from autograder.worker.tree import Tree
+from autograder.worker.unfit import NeedsTensorFlow
 
 if sys.platform == "linux":
     from autograder.worker.confine import confine
@@ -41,29 +40,43 @@ def serve() -> None:
     console = Console(requests, replies, setup["interactive"])
     wire.send(replies, measures)
 
-    tree = Tree(scratch, **wire.receive(requests))
+    tree = Tree(scratch, **wire.receive(requests), tell=partial(wire.send, replies))
+    wire.send(replies, "ready")
     while True:
         try:
             request = wire.receive(requests)
         except EOFError:
             return
         console.renew()
+        if "trial" in request:
+            wire.send(replies, _trial(request["trial"]))
+            continue
+        settings = state.settings()
         try:
             outcomes = _run(tree, console, setup["post_mortem"], **request)
         except NeedsTensorFlow:
             wire.send(replies, {"needs tensorflow": True})
             continue
-        # A thread left running, or memory left full, must not cost the next task.
-        spoilt = threading.active_count() > 1 or _out_of_memory(outcomes[-1])
-        wire.send(replies, {"outcomes": outcomes, "spoilt": spoilt})
+        # A thread left running, a setting or memory left full must not cost the next task.
+        spoilt = state.harm_since(settings, getattr(outcomes[-1], "kind", "")) is not None
+        wire.send(replies, {"outcomes": outcomes, "spoilt": spoilt, "notes": tree.passed_over})
+        tree.passed_over = {}
+
+
+def _trial(seconds: float) -> dict[str, Any]:
+    """Take what honest work needs, and keep it for a while. Whatever goes wrong ends the worker."""
+    Path("trial").write_bytes(b"1" * limits.NEEDED_DISK_BYTES)
+    held = b"1" * limits.NEEDED_MEMORY_BYTES
+    time.sleep(seconds)
+    return {"outcomes": [len(held)], "spoilt": True, "notes": {}}
 
 
 def _settle_in(scratch: Path) -> None:
     os.environ.update(HOME=str(scratch), TMPDIR=str(scratch), MPLCONFIGDIR=str(scratch))
     tempfile.tempdir = str(scratch)
     warnings.simplefilter("ignore")
-    random.seed(0)
-    np.random.seed(0)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # or it would pass for the student's exception
+    state.fix_chance()
     # The judge reads these dumps to name the line of a crash or an endless loop.
     faulthandler.enable(2, all_threads=False)
     if sys.platform != "win32":
@@ -73,15 +86,7 @@ def _settle_in(scratch: Path) -> None:
         tf.debugging.disable_traceback_filtering()
         if config := getattr(sys.modules["keras"], "config", None):
             getattr(config, "disable_traceback_filtering", tuple)()
-        tf.random.set_seed(0)
         tf.constant(0)  # starts the runtime, whose log lines are not the student's prints
-
-
-def _out_of_memory(outcome: Any) -> bool:
-    return isinstance(outcome, wire.Raised) and outcome.kind in (
-        "MemoryError",
-        "ResourceExhaustedError",
-    )
 
 
 def _run(
@@ -100,6 +105,7 @@ def _run(
     for case in cases:
         try:
             tree.focus(file, stand_in)
+            state.reseed()
             observe = getattr(importlib.import_module(module), function)
             outcomes.append(wire.plain(observe(tree, **settings, **case)))
         except NeedsTensorFlow:
@@ -110,6 +116,7 @@ def _run(
                 console.post_mortem(error, tree.root)
             if raised.kind == "BdbQuit":
                 break
-        if time.monotonic() - started > REPLY_AFTER_SECONDS or _out_of_memory(outcomes[-1]):
+        full = getattr(outcomes[-1], "kind", "") in state.OUT_OF_MEMORY
+        if full or time.monotonic() - started > REPLY_AFTER_SECONDS:
             break
     return outcomes

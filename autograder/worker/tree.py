@@ -5,22 +5,19 @@ import importlib
 import importlib.util
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from importlib.machinery import ModuleSpec
+from collections.abc import Callable, Sequence
+from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
-from autograder.wire import IMPORT_MARK, Raised, WireError
+from autograder.errors import is_accident
+from autograder.wire import Raised, WireError
 from autograder.worker.notebook import LazyNotebook
-from autograder.worker.unfit import Unfit, Unwritten
+from autograder.worker.statements import Statements, Unavailable
+from autograder.worker.unfit import NeedsTensorFlow, Unfit, Unwritten
 
 MAX_FRAMES = 6
-
-
-class NeedsTensorFlow(BaseException):
-    """A file imports TensorFlow in a worker that has none. The judge will ask another worker."""
 
 
 class Tree:
@@ -36,14 +33,15 @@ class Tree:
         fatal: dict[str, str],
         notebook: str,
         cells: list[tuple[int, str]] | None,
+        tell: Callable[[dict[str, Any]], None] = lambda message: None,
     ) -> None:
         self.root = scratch / "tree"
         self.file = ""
         self.stand_in = False  # whether the student's other tasks are known to be wrong
         self._paths = list(sources)
-        self._fatal = fatal  # files whose import has ended an earlier worker, and how
+        self.passed_over: dict[str, Raised] = {}  # top-level statements, by file and line
+        self._statements = Statements(self.root, fatal, tell)
         self._notebook, self._cells = str(self.root / notebook), cells
-        self._importing = 0
         self._described: tuple[BaseException, Raised] | None = None
         self._stand_ins: dict[str, Any] = {}
         self._loaded: dict[tuple[str, frozenset[str]], ModuleType | BaseException] = {}
@@ -51,17 +49,21 @@ class Tree:
         _write(scratch / "checks" / "probes", probes)
         # Last on the path, so that a stray numpy.py shadows nothing.
         sys.path += [str(scratch / "checks"), str(self.root)]
+        sys.path_hooks.insert(0, self._finder)
         sys.meta_path.insert(0, _Gate(self, {*packages, *sys.stdlib_module_names}))
         sys.meta_path.append(_MovedHelpers(self))
-        for path in known:
+        self._unregistered = known
+
+    def focus(self, file: str, stand_in: bool) -> None:
+        """No code of the submission's runs before the first call of this."""
+        self.file, self.stand_in = file, stand_in
+        paths, self._unregistered = self._unregistered, []
+        for path in paths:
             if not path.endswith("__init__.py"):
                 package, _, name = _module_name(path).rpartition(".")
                 sys.modules[_module_name(path)] = facade = _Facade(self, path)
                 if package:
                     setattr(importlib.import_module(package), name, facade)
-
-    def focus(self, file: str, stand_in: bool) -> None:
-        self.file, self.stand_in = file, stand_in
 
     def get(self, name: str, /, **stand_ins: Any) -> Any:
         """The file's `name`, such as "Class.method". Wherever the file would use one of the names
@@ -72,7 +74,8 @@ class Tree:
         for part in name.split("."):
             if not hasattr(found, part):
                 raise Unfit(f"{self.file} has no `{name}`. Was it renamed or removed?")
-            found = getattr(found, part)
+            if isinstance(found := getattr(found, part), Unavailable):
+                found.fail()
         return found
 
     def original(self, path: str, name: str) -> Any:
@@ -84,43 +87,57 @@ class Tree:
             self._stand_ins = stand_ins
 
     def _load(self, path: str) -> ModuleType:
-        if path in self._fatal:
-            raise Unfit(self._fatal[path])
         key = (path, frozenset(self._stand_ins))
         if key not in self._loaded:
             name = _module_name(path)
-            spec = importlib.util.spec_from_file_location(name, self.root / path)
-            assert spec is not None and spec.loader is not None
-            facade, module = sys.modules[name], importlib.util.module_from_spec(spec)
+            facade, module = (
+                sys.modules[name],
+                importlib.util.module_from_spec(self.spec(name, path)),
+            )
             self._loaded[key] = sys.modules[name] = module
             vars(module)["__builtins__"] = vars(builtins) | {"__build_class__": self._build_class}
+            failures = {}
             try:
-                with self._marked_as_importing(name):
-                    if self._cells is None or path in self._paths:
-                        spec.loader.exec_module(module)
-                    else:  # the notebook stands for each task file
-                        lazy = LazyNotebook(vars(module), self._cells, self._notebook)
-                        vars(module)["__getattr__"] = lazy.get
+                if self._cells is None or path in self._paths:
+                    failures = self._statements.run_file(str(module.__file__), vars(module))
+                else:  # the notebook stands for each task file
+                    lazy = LazyNotebook(vars(module), self._cells, self._notebook, self._statements)
+                    vars(module)["__getattr__"] = lazy.get
                 vars(module).update(self._stand_ins)
             except BaseException as error:
                 self._loaded[key] = error
             finally:
                 sys.modules[name] = facade
+            if failures and self._stand_ins:  # a self-test may have failed for meeting a stand-in
+                self.original(path, "__name__")
+            else:
+                self.note(failures)
         loaded = self._loaded[key]
         if isinstance(loaded, BaseException):
             raise loaded
         return loaded
 
-    @contextmanager
-    def _marked_as_importing(self, name: str) -> Iterator[None]:
-        """If this process dies now, the mark tells the judge which file to blame."""
-        self._importing += 1
-        mark = self.root.with_name(f"{IMPORT_MARK}{self._importing:04} {name}")
-        mark.open("w").close()
-        try:
-            yield
-        finally:
-            mark.unlink(missing_ok=True)
+    def note(self, failures: dict[str, BaseException]) -> None:
+        self.passed_over |= {line: self._describe(error) for line, error in failures.items()}
+
+    def spec(self, name: str, path: str) -> ModuleSpec:
+        file = str(self.root / path)
+        spec = importlib.util.spec_from_file_location(name, file, loader=self._loader(name, file))
+        assert spec is not None
+        return spec
+
+    def _finder(self, folder: str) -> FileFinder:
+        """A path hook, by which helper modules too are run a statement at a time."""
+        if not Path(folder).is_relative_to(self.root):
+            raise ImportError
+        return FileFinder(folder, (self._loader, [".py"]))  # type: ignore[arg-type]
+
+    def _loader(self, name: str, file: str) -> SourceFileLoader:
+        loader = SourceFileLoader(name, file)
+        vars(loader)["exec_module"] = lambda module: self.note(
+            self._statements.run_file(file, vars(module))
+        )
+        return loader
 
     def _build_class(self, body: Any, name: str, *bases: Any, **options: Any) -> Any:
         """A class is swapped as it is defined, before an alias or a default can hold on to it."""
@@ -132,8 +149,8 @@ class Tree:
             return self._stand_ins[name]
         try:
             module = self._load(path)
-        except (Exception, SystemExit) as error:
-            return list(self._stand_ins) if name == "__all__" else _Broken(error)
+        except Exception as error:
+            return list(self._stand_ins) if name == "__all__" else Unavailable(error)
         if name == "__all__":
             return [key for key in vars(module) if not key.startswith("_")]
         return getattr(module, name)
@@ -190,8 +207,9 @@ def _write(root: Path, files: dict[str, str]) -> None:
         try:
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_bytes(content.encode("latin-1"))
-        except (OSError, ValueError):  # a name that this system refuses, which no import can name
-            continue
+        except (OSError, ValueError) as error:
+            if is_accident(error):  # or else a name that this system refuses, and no import uses
+                raise
 
 
 class _Facade(ModuleType):
@@ -205,18 +223,6 @@ class _Facade(ModuleType):
         if name.startswith("__") and name != "__all__":
             raise AttributeError(name)
         return self.__tree._borrow(self.__path, name)
-
-
-class _Broken:
-    """A name from a file that failed to import. Importing it is harmless; using it is not."""
-
-    def __init__(self, error: BaseException) -> None:
-        self.__error = error
-
-    def __call__(self, *_: Any, **__: Any) -> NoReturn:
-        raise self.__error
-
-    __getattr__ = __call__
 
 
 class _Gate:
@@ -247,6 +253,6 @@ class _MovedHelpers:
             return None
         matches = [path for path in self.tree._paths if Path(path).stem == name.split(".")[-1]]
         if len(matches) == 1:
-            return importlib.util.spec_from_file_location(name, self.tree.root / matches[0])
+            return self.tree.spec(name, matches[0])
         # The helper's folder, as in `src.utils.helpers`, is gone too.
         return ModuleSpec(name, None, is_package=True) if inside and name.count(".") == 1 else None

@@ -3,6 +3,10 @@
 from typing import Any
 
 
+class NeedsTensorFlow(BaseException):
+    """A file imports TensorFlow in a worker that has none. The judge will ask another worker."""
+
+
 class Unfit(Exception):
     """A probe cannot go on. Its text is shown to the student as it is."""
 

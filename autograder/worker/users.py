@@ -4,8 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -46,6 +45,14 @@ def strays(pid: int) -> list[Path]:
     return found
 
 
+def has_company(pid: int) -> bool:
+    """Whether a worker with its own user id, but without seccomp, has started other processes."""
+    import psutil  # only the judge asks
+
+    others = (process for process in psutil.process_iter(["uids"]) if process.pid != pid)
+    return any(user_id(pid) in (process.info["uids"] or ()) for process in others)
+
+
 def clear_away(pid: int) -> None:
     """End every process of a worker's own user id, and remove its files."""
     if IS_ROOT:
@@ -57,16 +64,3 @@ def clear_away(pid: int) -> None:
                 shutil.rmtree(path)
             else:
                 path.unlink()
-
-
-@contextmanager
-def hidden_from_workers(secrets: list[Path]) -> Iterator[None]:
-    """Without Landlock, file modes are all that keeps another user id from the secrets."""
-    with ExitStack() as restore:
-        if IS_ROOT and not has_landlock():
-            for path in filter(Path.exists, secrets):
-                mode = path.stat().st_mode
-                if mode & 0o007:
-                    path.chmod(mode & ~0o007)
-                    restore.callback(path.chmod, mode)
-        yield

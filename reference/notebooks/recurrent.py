@@ -22,8 +22,20 @@
 # nothing that loads data or trains: a task must work from its arguments, not from `data` or from
 # a trained model.
 #
+# **Rules for all tasks.**
+#
+# - You may import the standard library, NumPy, SciPy, TensorFlow, Keras, h5py, Matplotlib, Pillow,
+#   tqdm and `src`. Any other import costs nothing unless a task uses it. Gradescope has Python 3.10.
+# - Make a layer's parts in `__init__` or `build`, and use `tf` operations on tensors. The trainer
+#   runs layers, losses and the similarity under `tf.function`, and needs a gradient for every weight.
+# - You do not need `@tf.function` yourself. It keeps its points if your layer still learns under the
+#   provided trainer. Outside that, on Keras 3, one on a `call` whose sublayers are not yet built
+#   loses their gradients.
+# - Do not change a function's arguments, round a result, or keep anything from one call to the next.
+#
 # **Handing in.** Run your part from top to bottom, on your course's data. Save this notebook
-# *with its outputs*, and upload that one file. The last cell shows your score at any time.
+# *with its outputs*, and upload that one file, or a zip if it imports `.py` files of your own.
+# The last cell shows your score at any time.
 
 # %%
 from collections.abc import Callable

@@ -1,6 +1,8 @@
 """Where one data set, and the model that is trained on it, keep their files."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from src import hyperparameters as hp
@@ -24,6 +26,13 @@ class Workspace:
     @property
     def loss_plot(self) -> Path:
         return self.model.with_name("loss.png")
+
+    def beside(self, name: str) -> Workspace:
+        """The same data, with a folder apart for a model and its vocabulary."""
+        folder = self.model.parent / name
+        return replace(
+            self, model=folder / self.model.name, vocabulary=folder / self.vocabulary.name
+        )
 
 
 FLICKR8K = Workspace(hp.DATASET_DIR, hp.FEATURES_FILE, hp.VOCAB_PATH, hp.BEST_MODEL_PATH)

@@ -30,6 +30,17 @@ FORMS = {
     "unquoted commas": "a.jpg,A dog, running\na.jpg,The café\nb.png,A big cat".encode(),
     "a caption of two lines": KAGGLE.replace("dog, ", "dog,\n").encode(),
     "a caption with no words": f"{KAGGLE}c.jpg, .\n".encode(),
+    "a column for each caption": (
+        "image,caption_0,Caption 1,caption_id\na.jpg,A dog running,The café,7\nb.png,A big cat,,8"
+    ).encode(),
+    "numbered, as Flickr30k": (
+        "image_name| comment_number| comment\na.jpg| 0| A dog, running\na.jpg| 1| The café\n"
+        "b.png| 0| A big cat"
+    ).encode(),
+    "unquoted commas under a header": (
+        "image,caption\na.jpg,A dog,running\na.jpg,The café\nimage,caption\nb.png,A big cat"
+    ).encode(),
+    "HTML entities": KAGGLE.replace("é", "&eacute;").replace("dog,", "dog &amp;&#33;").encode(),
     "other columns": (
         "id,Caption,Image,by\n1,A dog running,a.jpg,x\n2,The café,a.jpg,y\n3,A big cat,b.png,z"
     ).encode(),
@@ -49,6 +60,12 @@ def test_every_form_gives_the_same_captions(form, tmp_path):
         (KAGGLE.encode("cp1252"), "line 3 is not UTF-8"),
         (b"a.jpg,A dog\nA cat\n", "line 2 names no image"),
         (b'a.jpg,"A dog\nb.jpg,A cat\n', "opens a quote"),
+        (b"a.jpg,A dog runs,A cat sits", "line 1 has several cells"),
+        (b'a.jpg,"A dog, running","A cat"', "line 1 has several cells"),
+        (b"a.jpg, A dog, A cat\n" * 3, "every line has several cells"),
+        (b"image,first,second\na.jpg,A dog,A cat", "line 2 has several cells"),
+        (b"image,caption,by\na.jpg,A dog, running,Ann", "line 2 has more cells than the header"),
+        (b"image,caption\na.jpg,\"['A dog', 'A cat']\"", "line 2 has a list"),
         (b'{"images": []}', "not COCO's captions"),
         (b'{"images": [', "line 1 column"),
     ],

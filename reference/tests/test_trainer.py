@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 
 import keras
@@ -108,6 +109,38 @@ def test_early_stopping_keeps_the_best_epoch(scenes, settings):
     trainer.validate = iter([3.0, 2.0, 2.5, 2.0, 1.0]).__next__
     assert trainer.train().epochs == 4
     assert load_checkpoint(scenes).model.decoder.word_bias.numpy()[0] == 2
+
+
+def scripted_run(scenes, settings, bias, stop_at=None):
+    """A run in which the model's loss is its `word_bias`. Returns the trainer."""
+    trainer = Trainer(load_dataset(scenes), scenes, settings)
+    weight = trainer.learner.average.decoder.word_bias
+
+    def train_epoch(epoch):
+        if epoch == stop_at:
+            raise KeyboardInterrupt
+        return float(tf.reduce_max(weight.assign(weight * 0 + bias)))
+
+    trainer.train_epoch = train_epoch
+    trainer.learner.validation_loss = lambda _, model: float(model.decoder.word_bias[0])
+    with suppress(KeyboardInterrupt):
+        trainer.train()
+    return trainer
+
+
+def test_no_run_destroys_a_better_model_or_a_stopped_run(scenes, settings, caplog):
+    def saved(workspace):
+        return load_checkpoint(workspace).model.decoder.word_bias.numpy()[0]
+
+    caplog.set_level("INFO")
+    scripted_run(scenes, settings, bias=2, stop_at=3)
+    trial = scripted_run(scenes, replace(settings, epochs=1), bias=3)
+    assert (saved(scenes), saved(trial.saved_in)) == (2, 3)
+    scripted_run(scenes, settings, bias=1)
+    assert "Resuming after epoch 2" in caplog.text
+    assert (saved(scenes), saved(scenes.beside("earlier_1"))) == (1, 2)
+    scripted_run(scenes, replace(settings, epochs=1, max_vocab_size=6), bias=5)
+    assert (saved(scenes), saved(scenes.beside("earlier_2"))) == (5, 1)
 
 
 def test_the_vocabulary_is_from_the_training_split(scenes, settings):

@@ -6,7 +6,9 @@ import zipfile
 from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 
+from src.eager import eagerly
 from src.files import atomic_write
 from src.models.model import ImageCaptioningModel
 from src.preprocessing.preprocess import CaptionTokenizer
@@ -14,6 +16,9 @@ from src.workspace import Workspace
 
 CHECKPOINT_FORMAT = 1
 LABEL = "captionlab.json"  # inside the .keras file, which is a zip; Keras ignores it
+# Keras trains the layers in a list of lists or tuples, but does not save them. So all the weights
+# are stored a second time, in order.
+ALL_WEIGHTS = "captionlab.npz"
 
 
 class Checkpoint(NamedTuple):
@@ -37,8 +42,11 @@ def save_checkpoint(
         model.save(str(draft))
         with zipfile.ZipFile(draft, "a") as archive:
             archive.writestr(LABEL, json.dumps(label))
+            with archive.open(ALL_WEIGHTS, "w") as stream:
+                np.savez(stream, *model.get_weights())
 
 
+@eagerly()
 def load_checkpoint(workspace: Workspace) -> Checkpoint:
     path = workspace.model
     if not path.exists():
@@ -48,6 +56,8 @@ def load_checkpoint(workspace: Workspace) -> Checkpoint:
     try:
         with zipfile.ZipFile(path) as archive:
             label = json.loads(archive.read(LABEL))
+            has_all = ALL_WEIGHTS in archive.namelist()
+            weights = [*np.load(archive.open(ALL_WEIGHTS)).values()] if has_all else []
     except (zipfile.BadZipFile, KeyError) as error:
         raise ValueError(f"{path} is damaged, or was not written by train.py") from error
     if label["format"] != CHECKPOINT_FORMAT:
@@ -55,4 +65,7 @@ def load_checkpoint(workspace: Workspace) -> Checkpoint:
     tokenizer = CaptionTokenizer.load(workspace.vocabulary)
     if vocabulary_digest(tokenizer) != label["words"]:
         raise ValueError(f"{path} was trained with another vocabulary than {workspace.vocabulary}")
-    return Checkpoint(keras.models.load_model(str(path)), tokenizer, label["encoder"])
+    model = keras.models.load_model(str(path))
+    if weights and {w.tobytes() for w in weights} != {w.tobytes() for w in model.get_weights()}:
+        model.set_weights(weights)
+    return Checkpoint(model, tokenizer, label["encoder"])

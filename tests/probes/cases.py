@@ -32,3 +32,10 @@ def example(cases):
     No table of answers could pass such a check, so staff-only inputs would add nothing.
     """
     return cases(np.random.default_rng(0))[0]
+
+
+def unrounded(case, score, accepted):
+    """For a small score, which the usual tolerance would let be rounded to four decimals."""
+    if not abs(score - accepted[0]) <= 1e-4 * accepted[0]:
+        return f"Expected {accepted[0]:.6g}, to at least five significant digits."
+    return None

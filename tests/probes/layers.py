@@ -9,6 +9,7 @@ from autograder.wire import OneOf
 from autograder.worker.unfit import Unfit, written
 from probes import learning, stand_ins
 from probes.functions import parameters_of
+from probes.quick_build import decorators_off
 from probes.stand_ins import STAND_INS, pattern
 from probes.weights import LOADERS, Anatomy, shape_of, unique
 
@@ -22,7 +23,8 @@ class Specimen:
     def __init__(self, layer_class, name, sizes, inputs):
         self.name = name
         self.called = stand_ins.called = []
-        self.layer = layer_class(*sizes.values())
+        with decorators_off():
+            self.layer = layer_class(*sizes.values())
         self.run(inputs, training=False)
         self.parts = Anatomy(self.layer, self.called)
         self.first_weights = [(weight, weight.numpy()) for weight in unique(self.layer.weights)]
@@ -31,7 +33,8 @@ class Specimen:
         stand_ins.called = self.called
         text, image = map(tf.convert_to_tensor, (inputs["caption"], inputs["image"]))
         arguments = [(image, text)] if self.name == MODEL else [text, image]
-        output = written(self.layer(*arguments, **options))
+        with decorators_off():
+            output = written(self.layer(*arguments, **options))
         if isinstance(output, tuple | list | dict):
             raise Unfit(f"It should return one tensor, not a {type(output).__name__}.")
         return output
@@ -58,6 +61,7 @@ def specimen(tree, layer, sizes, inputs, replacing=STAND_INS):
 
 
 def signature(tree, name):
+    stand_ins.take_over_keras(tree)
     return parameters_of(tree.get(name, **STAND_INS))
 
 
@@ -66,15 +70,26 @@ def shape(tree, layer, sizes, inputs, fixture):
     return {"the output's shape": list(output.shape), "its type": tf.as_dtype(output.dtype).name}
 
 
+def described(made):
+    counts = Counter(part.described for part in made.parts.stand_ins)
+    return sorted(f"{count} with {sizes}" for sizes, count in counts.items())
+
+
+def capacity(tree, layer, sizes):
+    """At sizes too large for fixture weights."""
+    image = np.ones((1, 2, sizes.get("image_feature_dim", sizes["embed_size"])), np.float32)
+    caption = np.ones((1, 2), np.int32) if layer == MODEL else image
+    made = specimen(tree, layer, sizes, {"caption": caption, "image": image})
+    weights = sum(int(np.prod(kernel.shape)) for kernel in made.parts.kernels)
+    return {"the parts it uses": described(made), "the number of weights in its matrices": weights}
+
+
 def parts(tree, layer, sizes, inputs, fixture):
     made = specimen(tree, layer, sizes, inputs)
     next(made.loaded(fixture))  # refuses weights of the wrong shapes
     epsilons = [norm.chosen_epsilon for norm in made.parts.norms]
     found = {
-        "the parts it uses": sorted(
-            f"{count} with {described}"
-            for described, count in Counter(p.described for p in made.parts.stand_ins).items()
-        ),
+        "the parts it uses": described(made),
         "the number of norms": len(epsilons),
         "epsilons outside 1e-6 to 1e-3": [e for e in epsilons if not 0.999e-6 < e < 1.001e-3],
     }
@@ -84,6 +99,7 @@ def parts(tree, layer, sizes, inputs, fixture):
 
 
 def dropout_rates(tree, layer, sizes):
+    stand_ins.take_over_keras(tree)
     made = tree.get(layer, **STAND_INS)(*sizes.values())
     rates = [
         part.rate for part in made._flatten_layers() if isinstance(part, tf.keras.layers.Dropout)
@@ -101,7 +117,8 @@ def projection(tree, layer, sizes, inputs, fixture, training):
     next(made.loaded(fixture))
     if not hasattr(made.layer, "image_projection"):
         raise Unfit("The model has no `image_projection`. Beam search needs it under that name.")
-    return made.layer.image_projection(tf.constant(inputs["image"]), training=training)
+    with decorators_off():
+        return made.layer.image_projection(tf.constant(inputs["image"]), training=training)
 
 
 def modes(tree, layer, sizes, inputs, fixture):
@@ -122,8 +139,18 @@ def influence(tree, layer, sizes, inputs, fixture):
 def whole_model_influence(tree, layer, sizes, inputs, fixture):
     made = specimen(tree, layer, sizes, inputs, STAND_INS if tree.stand_in else {})
     moved = movements(made, inputs)
+    learning.obstacles(made.layer, made.forward, inputs)  # raises if the parts do not fit together
     # The weights are the student's own random ones, so only whether it moved is repeatable.
     return {source: (amounts > 1e-5).astype(np.float32) for source, amounts in moved.items()}
+
+
+def saved_sizes(tree, layer, sizes, inputs, fixture):
+    """What a saved model is made from again."""
+    model = specimen(tree, layer, sizes, inputs).layer
+    config = model.get_config()
+    with decorators_off():
+        model.build_from_config({"regions": 3})
+    return {"the sizes that `get_config` saves": {name: config.get(name) for name in sizes}}
 
 
 def movements(made, inputs):

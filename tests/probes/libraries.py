@@ -1,32 +1,49 @@
-"""Put Keras' finished versions of the tasks out of reach."""
+"""Put the libraries' finished versions of the task that is being checked out of reach."""
 
 import sys
-from functools import cache
+from functools import cache, wraps
 
 from autograder.worker.unfit import Unfit
 
-CLASSES = [
-    "MultiHeadAttention",
-    "GroupQueryAttention",
-    "Attention",
-    "AdditiveAttention",
-    "TextVectorization",
-    "Tokenizer",
+ATTENTION = [
+    *("MultiHeadAttention", "GroupQueryAttention", "GroupedQueryAttention"),
+    *("Attention", "AdditiveAttention", "dot_product_attention"),
 ]
-FUNCTIONS = ["dot_product_attention", "pad_sequences"]
+VOCABULARY = ["TextVectorization", "Tokenizer"]
+PADDING = ["pad_sequences"]
+NGRAMS = ["ngrams", "StringNGrams"]
+F1 = ["FBetaScore", "F1Score"]
+forbidden = []
 
 
-def refusal(name):
-    def refuse(*args, **kwargs):
-        raise Unfit(f"It uses Keras' {name}. The task is to write this yourself.")
+def forbid(*names):
+    """From now on these are refused, and the others allowed: 4.3 may pad as it likes."""
+    guard_finished_versions()
+    forbidden[:] = names
 
-    return refuse
+
+def guarded(function, name, library):
+    @wraps(function)
+    def call(*args, **kwargs):
+        if name in forbidden:
+            raise Unfit(f"It uses {library} {name}. The task is to write this yourself.")
+        return function(*args, **kwargs)
+
+    return call
 
 
 @cache
-def forbid_finished_versions():
-    for module in [module for name, module in sys.modules.items() if "keras" in name and module]:
-        for name in vars(module).keys() & CLASSES:
-            vars(module)[name].__init__ = refusal(name)
-        for name in vars(module).keys() & FUNCTIONS:
-            setattr(module, name, refusal(name))
+def guard_finished_versions():
+    names, classes = {*ATTENTION, *VOCABULARY, *PADDING, *NGRAMS, *F1}, set()
+    for path, module in list(sys.modules.items()):
+        if module and path.startswith(("keras", "tensorflow")):
+            library = "Keras'" if "keras" in path else "TensorFlow's"
+            for name in sorted(vars(module).keys() & names):
+                found = vars(module)[name]
+                if not isinstance(found, type):
+                    setattr(
+                        module, name, guarded(found, name, library) if callable(found) else found
+                    )
+                elif found not in classes:
+                    classes.add(found)
+                    found.__init__ = guarded(found.__init__, name, library)

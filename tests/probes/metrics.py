@@ -6,6 +6,7 @@ import numpy as np
 
 from autograder.worker.unfit import written
 from probes.functions import arguments_after
+from probes.libraries import F1, NGRAMS, forbid
 
 
 def fingerprints(tokens, n):
@@ -17,10 +18,12 @@ def fingerprints(tokens, n):
 
 
 def metric(tree, name):
+    forbid(*F1)
     return tree.get(name, **{"compute_ngrams": fingerprints} if tree.stand_in else {})
 
 
 def ngrams(tree, tokens, n):
+    forbid(*NGRAMS)
     return written(tree.get("compute_ngrams")(tokens, n))
 
 

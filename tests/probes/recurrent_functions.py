@@ -1,11 +1,11 @@
 """Probes of the recurrent assignment's functions."""
 
-import random
 import zlib
 
 import numpy as np
 import tensorflow as tf
 
+from autograder.worker.state import reseed as reseed_python
 from autograder.worker.unfit import Unfit, written
 from probes.functions import arguments_after
 from probes.quick_build import trace
@@ -17,8 +17,7 @@ LIKELY, UNLIKELY = [5, 9, 12, 18], [4, 6, 7, 10, 11, 14, 16, 19]
 
 
 def reseed():
-    random.seed(0)
-    np.random.seed(0)
+    reseed_python()
     tf.random.set_seed(0)
 
 
@@ -107,6 +106,12 @@ def draws(tree, max_length):
         caption = written(tree.get("sample_caption")(decoder(lambda _: logits), (), max_length))
         return [int(np.asarray(token).item()) for token in caption]
 
+    def is_sharper_than(temperature):
+        """At this temperature, the first token comes as often as the 120 others together."""
+        lead = temperature * np.log(120)
+        drawn = draw(np.concatenate([np.full(END + 1, -30), [30 + lead], np.full(120, 30)]))
+        return drawn.count(END + 1) > len(drawn) / 2
+
     drawn = draw()
     return {
         "whether a second caption is another one": draw() != drawn,
@@ -116,6 +121,8 @@ def draws(tree, max_length):
         "whether likelier tokens come more often": sum(map(drawn.count, LIKELY))
         > 0.45 * len(drawn),
         "whether less likely tokens come now and then": len(set(drawn) & set(UNLIKELY)) > 1,
+        "whether its temperature is below 0.5": is_sharper_than(0.445),
+        "whether its temperature is above 2": not is_sharper_than(2.25),
         "whether any of 120 nearly equal tokens can come": len(set(draw(nearly_equal))) > 80,
     }
 

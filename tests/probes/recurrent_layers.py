@@ -6,6 +6,7 @@ import tensorflow as tf
 from autograder.wire import OneOf
 from autograder.worker.unfit import Unfit, written
 from probes import learning
+from probes.quick_build import decorators_off
 from probes.recurrent_weights import load
 from probes.stand_ins import StandIn, dropout_rates, mix, pattern, take_over_keras
 
@@ -48,7 +49,8 @@ def named(form, result):
 
 
 def run(made, layer, inputs, **options):
-    result = written(made(*tf.nest.map_structure(tf.convert_to_tensor, inputs), **options))
+    with decorators_off():
+        result = written(made(*tf.nest.map_structure(tf.convert_to_tensor, inputs), **options))
     return named(RESULTS.get(layer, "vectors"), result)
 
 
@@ -59,7 +61,8 @@ def specimen(tree, layer, sizes, inputs):
     widths = [x.shape[-1] for x in tf.nest.flatten(inputs) if x.dtype.kind == "f"]
     key = (layer_class, *sizes.values(), *widths)  # weights take their shapes from the inputs too
     if key not in built:
-        made = layer_class(*sizes.values())
+        with decorators_off():
+            made = layer_class(*sizes.values())
         run(made, layer, inputs)
         built[key] = made
     return built[key]

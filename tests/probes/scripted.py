@@ -1,6 +1,9 @@
 """A model and a tokenizer that follow a script, so that beam search is checked alone."""
 
 import hashlib
+import math
+from collections import Counter
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -9,17 +12,19 @@ import tensorflow as tf
 from autograder.worker.unfit import Unfit
 from probes.tokenizer import with_vocabulary
 
-WORDS = ["<PAD>", "<START>", "<END>", "<UNK>", "a", "the", "dog", "cat", "runs", "sits", "fast"]
+COMMON = ["<PAD>", "<START>", "<END>", "<UNK>", "a", "the", "dog", "cat", "runs", "sits", "fast"]
+# These are never likely. They are there so that a search may ask for many next tokens.
+RARE = [f"word{number}" for number in range(len(COMMON), 128)]
+WORDS = COMMON + RARE
 START, END, UNK = 1, 2, 3
 REGIONS, FEATURE_SIZE, EMBED_SIZE = 3, 8, 6
 
 
 @cache
 def noise(*key):
-    """A number from 0 to 1 for each word, which only the key decides."""
-    return (
-        np.frombuffer(hashlib.shake_128(repr(key).encode()).digest(2 * len(WORDS)), "<u2") / 2**16
-    )
+    """A number from 0 to 1 for each common word, which only the key decides."""
+    digest = hashlib.shake_128(repr(key).encode()).digest(2 * len(COMMON))
+    return np.frombuffer(digest, "<u2") / 2**16
 
 
 def image(number, size):
@@ -29,8 +34,8 @@ def image(number, size):
 class Tokenizer:
     PAD_TOKEN, START_TOKEN, END_TOKEN, UNK_TOKEN = WORDS[:4]
 
-    def __init__(self, tree):
-        self.tree = tree
+    def __init__(self, tree, own_tokenizer=False):
+        self.tree, self.own_tokenizer = tree, own_tokenizer
         self.idx2word = dict(enumerate(WORDS))
         self.word2idx = dict(map(reversed, self.idx2word.items()))
         self.vocab_size = len(WORDS)
@@ -39,14 +44,31 @@ class Tokenizer:
         """Anything else is asked of the student's own tokenizer, with the same words."""
         if name.startswith("__"):
             raise AttributeError(name)
+        return getattr(self._real(), name)
+
+    def _real(self):
         real = self.tree.original("src/preprocessing/preprocess.py", "CaptionTokenizer")()
-        return getattr(with_vocabulary(real, WORDS[4:], fit=True), name)
+        return with_vocabulary(real, WORDS[4:], fit=True)
+
+    def _offer_to_the_real_one(self, indices):
+        """Task 1.3 takes a list of ints. Whether anything else will do is up to the student's."""
+        try:
+            text = (real := self._real()).decode(np.asarray(indices, int).tolist())
+        except Exception:  # its own checks report that
+            return
+        with suppress(Exception):
+            if real.decode(indices) == text:
+                return
+        got = f"{type(indices).__name__} of {type(indices[-1]).__name__}"
+        raise Unfit(f"Your tokenizer's `decode` takes a list of ints, and fails on this {got}.")
 
     def encode(self, caption, add_special_tokens=True):
         marked = f"<START> {caption} <END>" if add_special_tokens else caption
         return [*map(WORDS.index, marked.split())]
 
     def decode(self, indices, skip_special_tokens=True):
+        if self.own_tokenizer and not (type(indices) is list and {*map(type, indices)} <= {int}):
+            self._offer_to_the_real_one(indices)
         spelling = [f"{word} " * (word[0] != "<" or not skip_special_tokens) for word in WORDS]
         return "".join(np.take(spelling, np.asarray(indices, int))).strip()
 
@@ -55,7 +77,8 @@ class Model:
     """`script` maps a caption so far to the probabilities of its next words.
 
     Where the script is silent the caption ends. With no script, probabilities are made up from
-    the image's number and the caption so far, and END's logit is raised by `eagerness_to_end`.
+    the image's number and the caption so far. `eagerness_to_end` is added to END's logit wherever
+    a script does not give it, and a script's silences are then made up too.
     """
 
     vocab_size, embed_size, image_feature_dim, max_length = len(WORDS), EMBED_SIZE, FEATURE_SIZE, 40
@@ -63,6 +86,7 @@ class Model:
     def __init__(self, tree, script=None, eagerness_to_end=0.0, has_dropout=False):
         self.script, self.eagerness_to_end, self.has_dropout = script, eagerness_to_end, has_dropout
         self.tree, self.steps_after_end = tree, 0
+        self.after = cache(self.after)
 
     def __getattr__(self, name):
         """A method that the student has added to the model runs on this one."""
@@ -87,50 +111,60 @@ class Model:
         )
 
     def decoder(self, caption_tokens, encoder_output, training=False):
-        tokens, features = map(tf.convert_to_tensor, (caption_tokens, encoder_output))
-        if tokens.shape.rank != 2 or features.shape.rank != 3:
-            raise Unfit(
-                "The decoder takes tokens [beams, length], then features [1, regions, embed_size], "
-                f"but got shapes {tuple(tokens.shape)} and {tuple(features.shape)}."
-            )
-        if features.shape[-1] != EMBED_SIZE:
-            raise Unfit("The decoder got raw features. Which layer brings them to its width?")
+        tokens, features = checked(caption_tokens, encoder_output)
         noisy = bool(training and self.has_dropout)
         if tf.executing_eagerly():
             return tf.constant(self.logits(tokens.numpy(), features.numpy(), noisy))
         logits = tf.numpy_function(self.logits, [tokens, features, noisy], tf.float32)
         return tf.ensure_shape(logits, [*tokens.shape, len(WORDS)])
 
-    def logits(self, tokens, features, noisy):
+    def read(self, tokens, features):
+        """The captions so far, and the image's number."""
         if len(features) not in (1, len(tokens)) or features.shape[1] != REGIONS:
             raise Unfit(
                 f"The decoder got {len(tokens)} beams but features of shape {features.shape}."
             )
-        rows, number = tokens.astype(int).tolist(), float(features.max()) + 0.25 * bool(noisy)
+        rows = [*map(tuple, tokens.astype(int).tolist())]
         self.steps_after_end += all(END in row for row in rows)
-        logits = [
-            [self.after(tuple(row[: i + 1]), number) for i in range(len(row))] for row in rows
-        ]
-        return np.array(logits, np.float32)
+        return rows, float(features.max())
+
+    def logits(self, tokens, features, noisy):
+        rows, number = self.read(tokens, features)
+        prefixes = [row[: i + 1] for row in rows for i in range(len(row))]
+        odds = [self.after(prefix, number + 0.25 * bool(noisy)) for prefix in prefixes]
+        shifts = [2 + noise(prefix)[:1] for prefix in prefixes]  # logits are not normalised
+        return (np.log(odds) + shifts).astype(np.float32).reshape(*tokens.shape, -1)
 
     def after(self, prefix, number):
-        if self.script is None or END in prefix or prefix[0] != START:
-            logits = 4 * noise(number, prefix)
-            logits[END] += self.eagerness_to_end
-            logits[UNK] = -32
+        """The probability of each word."""
+        so_far = " ".join(WORDS[token] for token in prefix[1:])
+        rare = np.roll(np.linspace(1, 0.2, len(RARE)), sum(prefix))
+        scripted = self.script is not None and END not in prefix and prefix[0] == START
+        if scripted and (so_far in self.script or not self.eagerness_to_end):
+            odds = np.concatenate([1e-4 * (1 + noise(prefix)), 1e-6 * rare])
+            given = self.script.get(so_far, {"<END>": 1.0})
         else:
-            odds = 1e-4 * (1 + noise(prefix))
-            odds[UNK] = 1e-15
-            so_far = " ".join(WORDS[token] for token in prefix[1:])
-            for word, probability in self.script.get(so_far, {"<END>": 1.0}).items():
-                odds[WORDS.index(word)] = probability
-            logits = np.log(odds) + 1 + noise(prefix)[0]
-        logits[[0, 1]] = [-30, -31]
-        return logits
+            odds, given = np.concatenate([np.exp(4 * noise(number, prefix)), 0.05 * rare]), {}
+        odds[[0, START, UNK]] = 1e-13, 1e-14, 1e-15
+        odds[END] *= math.exp(self.eagerness_to_end)
+        odds[[*map(WORDS.index, given)]] = [*given.values()]
+        return odds / odds.sum()
 
-    def ranking(self, sequences, image_features, k, *more, **extras):
-        """Stands in for `_get_next_tokens`."""
-        odds = np.exp(self.decoder(sequences, image_features).numpy()[:, -1].astype(float))
-        ranks = np.argsort(-odds)[:, :k]
-        shares = np.take_along_axis(odds, ranks, 1) / odds.sum(1, keepdims=True)
-        return tf.constant(ranks, tf.int32), tf.constant(np.log(shares), tf.float32)
+    def from_the_script(self, sequences, image_features, k, *more, **extras):
+        """Stands in for `_get_next_tokens`. It looks the answer up, and never sees any logits."""
+        rows, number = self.read(*map(np.asarray, checked(sequences, image_features)))
+        entries = [Counter(dict(enumerate(self.after(row, number)))) for row in rows]
+        ids, shares = np.moveaxis([entry.most_common(int(k)) for entry in entries], -1, 0)
+        return tf.constant(ids.astype(np.int32)), tf.constant(np.log(shares), tf.float32)
+
+
+def checked(caption_tokens, encoder_output):
+    tokens, features = map(tf.convert_to_tensor, (caption_tokens, encoder_output))
+    if tokens.shape.rank != 2 or features.shape.rank != 3:
+        raise Unfit(
+            "The decoder takes tokens [beams, length], then features [1, regions, embed_size], "
+            f"but got shapes {tuple(tokens.shape)} and {tuple(features.shape)}."
+        )
+    if features.shape[-1] != EMBED_SIZE:
+        raise Unfit("The decoder got raw features. Which layer brings them to its width?")
+    return tokens, features

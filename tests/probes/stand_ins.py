@@ -9,8 +9,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from probes.libraries import forbid_finished_versions
-from probes.quick_build import build_eagerly
+from probes.libraries import ATTENTION, forbid
+from probes.quick_build import build_eagerly, note_decorators
 
 called = []  # stand-ins and norms, in the order of their first calls
 dropout_rates = []  # of each dropout that has acted
@@ -159,14 +159,18 @@ def scramble(x, rate, noise_shape=None, *more, **extras):
     return x * (1 + 2 * rate * pattern(x.shape[-1], salt=5 + (noise_shape is not None)))
 
 
-@cache
 def take_over_keras(submission):
     """Called before a student's layer is made."""
     global tree
     tree = submission
-    forbid_finished_versions()
+    forbid(*ATTENTION)
+    note_decorators(tree)
     build_eagerly()
+    fix_dropout_and_norms()
 
+
+@cache
+def fix_dropout_and_norms():
     def dropout(self, inputs, training=None):
         return scramble(inputs, self.rate, self.noise_shape) if training else inputs
 

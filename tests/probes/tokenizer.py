@@ -1,11 +1,13 @@
 """Probes of the tokenizer. All but `fit` are handed a finished vocabulary."""
 
 import io
+import itertools
+import tempfile
 from contextlib import redirect_stdout, suppress
 
 from autograder.worker.unfit import Unwritten, written
 from probes.functions import arguments_after
-from probes.libraries import forbid_finished_versions
+from probes.libraries import PADDING, VOCABULARY, forbid
 
 
 def with_vocabulary(tokenizer, words, fit):
@@ -21,7 +23,7 @@ def with_vocabulary(tokenizer, words, fit):
 
 
 def make(tree, vocabulary=(), **limits):
-    forbid_finished_versions()
+    forbid(*VOCABULARY, *PADDING)
     tokenizer = tree.get("CaptionTokenizer")(**limits)
     return with_vocabulary(tokenizer, vocabulary, not tree.stand_in) if vocabulary else tokenizer
 
@@ -36,6 +38,27 @@ def fit(tree, captions, **limits):
     if not any(tables(tokenizer).values()):
         raise Unwritten("It leaves the vocabulary empty.")
     return tables(tokenizer)
+
+
+def fit_many(tree, images, captions_each, words_each):
+    """No word comes twice."""
+    words = (f"w{number}" for number in itertools.count())
+    captions = {
+        f"{image}.jpg": [
+            " ".join(itertools.islice(words, words_each)) for _ in range(captions_each)
+        ]
+        for image in range(images)
+    }
+    return {"vocab_size": fit(tree, captions, min_word_freq=1)["vocab_size"]}
+
+
+def reloaded(tree, captions):
+    """The provided `save` and `load` count on what `fit` makes."""
+    (tokenizer := make(tree)).fit(captions)
+    with tempfile.TemporaryDirectory() as folder:
+        tokenizer.save(f"{folder}/vocab.json")
+        loaded = type(tokenizer).load(f"{folder}/vocab.json")
+    return {"whether `load` gives back what `save` wrote": loaded.word2idx == tokenizer.word2idx}
 
 
 def encode(tree, vocabulary, caption, **option):

@@ -3,7 +3,7 @@
 from gradescope_utils.autograder_utils.decorators import tags, weight
 
 from autograder.checks import Probe
-from tests.probes.cases import example, first, normal, pick
+from tests.probes.cases import example, first, normal, pick, unrounded
 from tests.probes.recurrent_cases import (
     END,
     any_reading,
@@ -162,7 +162,7 @@ class TestWriting:
     @weight(3)
     def test_greedy_length(self, student):
         """It stops at max_length tokens."""
-        student.matches(self.greedy, drawn=scripts([4, 7], 4))
+        student.matches(self.greedy, example(scripts([70], 60)), drawn=scripts([4, 7], 4))
 
     @weight(4)
     def test_sample(self, student):
@@ -177,7 +177,7 @@ class TestWriting:
     @weight(5)
     def test_distribution(self, student):
         """It draws from the softmax of the logits."""
-        student.matches(Probe("recurrent_functions.draws"), {"max_length": 400})
+        student.matches(Probe("recurrent_functions.draws"), {"max_length": 500})
 
 
 @tags("task-1.5")
@@ -191,6 +191,8 @@ class TestBleu:
         """It is the mean over the images, each caption against its own reference."""
         alike = {"captions": ["a dog", "a dog", ""], "references": [["a dog"], ["a cat"], ["a"]]}
         student.matches(self.bleu, alike, drawn=captioned(1, 1, 1))
+        many = {"captions": ["the cat"] * 1199 + ["a"], "references": [["a dog"]] * 1200}
+        student.obeys(self.bleu, unrounded, many)
 
     @weight(5)
     def test_best(self, student):

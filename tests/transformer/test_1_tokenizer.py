@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from autograder.checks import Probe
 
 WORDS = ["a", "the", "dog", "cat", "runs", "sits", "on", "grass", "red", "ball", "in", "snow"]
-ODD_WORDS = ["Dog", "DOG", "dog.", "it's", "t-shirt", "<3", "café", "2", "end", "pad"]
+ODD_WORDS = ["café", "2", "1st", "s", "end", "pad", "start", "unk"]  # `clean_text` lets these by
+UNCLEAN_WORDS = ["Dog", "DOG", "dog.", "it's", "t-shirt"]
 SPECIALS = ["<PAD>", "<START>", "<END>", "<UNK>"]
 
 signature = Probe("functions.signature")
@@ -72,7 +73,7 @@ class TestFit:
         student.matches(
             fit, {"captions": {"1.jpg": ["dog"] * 9}}, drawn=self.frequent, view=its_words
         )
-        student.keeps_signatures(signature, "CaptionTokenizer.fit")
+        student.keeps_signatures(signature, "CaptionTokenizer.fit", "load_captions")
         student.matches(Probe("tokenizer.fit_arguments"), drawn=self.frequent)
 
     @weight(1)
@@ -80,7 +81,6 @@ class TestFit:
         """The special tokens take ids 0 to 3, and the commonest word takes 4."""
         student.matches(
             fit,
-            {"captions": {}},
             drawn=self.frequent,
             view=lambda case, tables: {"word2idx": tables["word2idx"]},
         )
@@ -91,6 +91,7 @@ class TestFit:
         limits = {"min_word_freq": st.integers(1, 4), "max_vocab_size": st.integers(5, 12)}
         student.obeys(fit, tables_agree, drawn=corpora(different_counts(1, 7), **limits))
         student.matches(fit, drawn=self.frequent, view=its_words)
+        student.matches(Probe("tokenizer.reloaded"), {"captions": {"1.jpg": ["a a dog"] * 5}})
 
     @weight(1.5)
     def test_threshold(self, student):
@@ -118,13 +119,18 @@ class TestFit:
             drawn=corpora(tied, max_vocab_size=st.integers(5, 10), min_word_freq=st.just(1)),
             view=counts_by_id,
         )
+        student.matches(
+            Probe("tokenizer.fit_many"),
+            {"images": 1300, "captions_each": 1, "words_each": 4},
+            {"images": 1, "captions_each": 12, "words_each": 110},
+        )
 
     @weight(1)
     def test_words(self, student):
-        """Words are what whitespace separates, taken as they are."""
+        """Words are what whitespace separates, whatever they are made of."""
         student.matches(
             fit,
-            {"captions": {"1.jpg": [" a  Dog. ", ""] * 6, "2.jpg": []}},
+            {"captions": {"1.jpg": [" a  café "] * 6}},
             drawn=corpora(different_counts(6, 9), words=ODD_WORDS + WORDS[:3], gap=gaps),
             view=its_words,
         )
@@ -152,8 +158,8 @@ class TestEncode:
         """By default, START comes first and END last, however short or long the caption."""
         student.matches(
             encode,
-            {"vocabulary": ["dog"], "caption": ""},
-            {"vocabulary": ["dog"], "caption": " ".join(["dog"] * 45)},
+            {"vocabulary": ["dog"], "caption": "dog"},
+            {"vocabulary": ["dog"], "caption": " ".join(["dog"] * 300)},
             drawn=captions() | captions(add_special_tokens=True),
         )
 
@@ -172,9 +178,8 @@ class TestEncode:
         student.matches(
             encode,
             {"vocabulary": ["a"], "caption": " a  a ", "add_special_tokens": False},
-            {"vocabulary": ["a"], "caption": "", "add_special_tokens": False},
             {"vocabulary": ["dog"], "caption": "Dog dog. dogs", "add_special_tokens": False},
-            drawn=captions(words=ODD_WORDS, gap=gaps, add_special_tokens=False),
+            drawn=captions(words=ODD_WORDS + UNCLEAN_WORDS, gap=gaps, add_special_tokens=False),
         )
 
 
@@ -195,9 +200,8 @@ class TestDecode:
         """Each id becomes its word, with single spaces between; signature and ids are kept."""
         student.matches(
             decode,
-            {"vocabulary": ["dog"], "indices": []},
-            {"vocabulary": ["<3", "Dog", "pad"], "indices": [4, 5, 5, 6]},
-            {"vocabulary": ["dog"], "indices": [4] * 45},
+            {"vocabulary": ["2", "end", "pad"], "indices": [4, 5, 5, 6]},
+            {"vocabulary": ["dog"], "indices": [4] * 300},
             drawn=id_lists(words=WORDS + ODD_WORDS),
         )
         student.keeps_signatures(signature, "CaptionTokenizer.decode")
@@ -265,8 +269,9 @@ class TestPad:
         """By default, PAD follows a short sequence."""
         student.matches(
             pad,
-            {"sequences": [[5, 0, 70_000]], "max_length": 4},
-            {"sequences": [[5] * 42], "max_length": 43},
+            {"sequences": [[5, 3, 70_000]], "max_length": 4},
+            {"sequences": [[5] * 299], "max_length": 300},
+            {"sequences": [[5]] * 1100, "max_length": 2},
             drawn=batches(-6, 0) | batches(-6, 0, padding="post"),
             view=its_rows,
         )

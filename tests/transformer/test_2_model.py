@@ -91,6 +91,31 @@ def models(rng):
     return found
 
 
+def large(cases):
+    """Fixed cases with more rows, tokens and regions than the trainer's batches have."""
+    case, rng = example(cases), np.random.default_rng(0)
+    caption, image = case["inputs"].values()
+
+    def inputs(batch, length, regions):
+        return {
+            "caption": np.resize(caption, (batch, length, *caption.shape[2:])),
+            "image": normal(rng, batch, regions, image.shape[-1]),
+        }
+
+    longest = case["sizes"].get("max_length", 70)
+    return [case | {"inputs": inputs(*shape)} for shape in [(1, longest, 200), (130, 1, 2)]]
+
+
+def magnified(case):
+    return case | {"inputs": {name: 30 * side for name, side in case["inputs"].items()}}
+
+
+def stays_finite(case, outputs, accepted):
+    if not all(np.isfinite(output).all() for output in outputs.options):
+        return "Large scores give NaN or infinity. What does exp do to a score of 100, in float32?"
+    return None
+
+
 def without_dropout(cases):
     return lambda rng: [{"sizes": cases(rng)[0]["sizes"] | {"dropout_rate": 0.0}}]
 
@@ -152,6 +177,7 @@ class TestHead:
     def test_parts(self, student):
         """It has three linear maps from embed_size to head_size."""
         student.matches(head.parts, drawn=first(heads))
+        student.matches(head.capacity, {"sizes": {"embed_size": 520, "head_size": 130}})
 
     @weight(1.5)
     def test_sees_every_region(self, student):
@@ -163,6 +189,8 @@ class TestHead:
         """Its values, and the gradients through it, follow the formula."""
         student.matches(head.values, drawn=each(heads, training=True))
         student.matches(head.input_gradients, drawn=first(heads))
+        student.matches(head.values, *large(heads))
+        student.obeys(head.values, stays_finite, magnified(example(heads)))
 
     @weight(2)
     def test_trains(self, student):
@@ -183,12 +211,13 @@ class TestMultiHead:
     def test_parts(self, student):
         """It has num_heads heads that share out embed_size, and one output projection."""
         student.matches(multi_head.parts, drawn=lambda rng: multi_heads(rng)[:2])
+        student.matches(multi_head.capacity, {"sizes": {"embed_size": 272, "num_heads": 17}})
 
     @weight(4)
     def test_values(self, student):
         """The heads' outputs are joined and projected, and gradients pass back through them."""
         student.matches(multi_head.values, drawn=each(multi_heads, training=True))
-        student.matches(multi_head.values, drawn=one_head)
+        student.matches(multi_head.values, *large(multi_heads), drawn=one_head)
         student.matches(multi_head.input_gradients, drawn=lambda rng: multi_heads(rng)[2:3])
 
     @weight(2)
@@ -210,6 +239,8 @@ class TestBlock:
     def test_parts(self, student):
         """It has two attention layers, two Dense layers and three norms."""
         student.matches(block.parts, drawn=first(blocks))
+        sizes = {"embed_size": 136, "num_heads": 17, "ff_dim": 2080, "dropout_rate": 0.1}
+        student.matches(block.capacity, {"sizes": sizes})
 
     @weight(1.5)
     def test_masking(self, student):
@@ -220,6 +251,7 @@ class TestBlock:
     def test_values(self, student):
         """The sublayers come in order, each with its residual connection and its norm."""
         student.matches(block.values, drawn=each(blocks, training=False))
+        student.matches(block.values, *large(blocks))
 
     @weight(1.5)
     def test_modes(self, student):
@@ -252,6 +284,8 @@ class TestModel:
     def test_parts(self, student):
         """Besides the decoder, it has one Dense layer and one norm."""
         student.matches(model.parts, drawn=first(models))
+        sizes = example(models)["sizes"] | {"embed_size": 136, "image_feature_dim": 2080}
+        student.matches(model.capacity, {"sizes": sizes})
 
     @weight(2)
     def test_projection(self, student):
@@ -263,7 +297,7 @@ class TestModel:
     @weight(1.5)
     def test_values(self, student):
         """The decoder gets the tokens and the projected image, and its logits are the result."""
-        student.matches(model.values, drawn=models)
+        student.matches(model.values, *large(models), drawn=models)
 
     @weight(1)
     def test_training_values(self, student):
@@ -278,6 +312,7 @@ class TestModel:
 
     @weight(1)
     def test_whole_model(self, student):
-        """With your finished layers inside, the image counts and no future token does."""
+        """With your layers inside, it sees the image and no future token, trains and is saved."""
         whole = Probe("layers.whole_model_influence", uses=("2.4", "2.6", "2.8"), layer=model.name)
         student.obeys(whole, sees_every_region, example(models))
+        student.matches(model.saved_sizes, example(models))

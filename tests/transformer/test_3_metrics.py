@@ -4,9 +4,11 @@ from gradescope_utils.autograder_utils.decorators import tags, weight
 from hypothesis import strategies as st
 
 from autograder.checks import Probe
+from tests.probes.cases import unrounded
 
 WORDS = ["a", "the", "dog", "cat", "runs", "sits", "on", "grass", "red", "ball", "in", "snow"]
-OTHER_WORDS = ["kite", "blue", "two", "The", "Dog", "dog."]
+OTHER_WORDS = ["kite", "blue", "two", "2", "dogs", "café"]
+MANY_WORDS = [f"w{number}" for number in range(300)]
 
 signature = Probe("functions.signature")
 ngrams = Probe("metrics.ngrams")
@@ -54,8 +56,8 @@ class TestNgrams:
         """Each run of n tokens is a key, with spaces between its tokens."""
         student.matches(
             ngrams,
-            {"tokens": ["The", "dog."], "n": 2},
-            {"tokens": ["<START>", "a", "<UNK>", "<END>"], "n": 4},
+            {"tokens": ["2", "dogs"], "n": 2},
+            {"tokens": ["start", "a", "café", "end"], "n": 4},
             drawn=cases(tokens=tokens(5, 8, unique=True), n=st.integers(1, 5)),
         )
 
@@ -65,7 +67,8 @@ class TestNgrams:
         short = cases(tokens=tokens(0, 3), n=st.integers(1, 4))
         repetitive = cases(tokens=tokens(3, 9, WORDS[:2]), n=st.integers(1, 3))
         examples = [
-            {"tokens": ["a"] * length, "n": n} for length, n in [(0, 1), (1, 2), (2, 4), (3, 2)]
+            {"tokens": ["a"] * length, "n": n}
+            for length, n in [(0, 1), (1, 2), (2, 4), (3, 2), (300, 6)]
         ]
         student.obeys(ngrams, counts_add_up, *examples, drawn=short | repetitive)
         student.matches(ngrams, drawn=repetitive, view=lambda case, counts: sorted(counts.values()))
@@ -101,7 +104,8 @@ class TestBleu:
         student.matches(
             bleu,
             pair("a dog", "a cat", max_n=1),
-            pair("the dog", "The dog", max_n=1),
+            pair("the dog", "the dogs", max_n=1),
+            {"reference": MANY_WORDS[:280], "candidate": MANY_WORDS, "max_n": 1},
             drawn=pairs(st.integers(0, 3), changes=4, max_n=self.one),
         )
 
@@ -127,9 +131,9 @@ class TestBleu:
             pair("a dog", "a dog runs", max_n=1),
             pair("a a a a dog", "a a", max_n=1),
             pair("a dog", "dog", max_n=1),
-            pair("a dog runs on the red grass", "dog", max_n=1),
             drawn=pairs(st.integers(-3, -1)),
         )
+        student.obeys(bleu, unrounded, pair("a dog runs on the red grass", "dog", max_n=1))
 
     @weight(1.5)
     def test_mean(self, student):
@@ -179,9 +183,11 @@ class TestF1:
             f1,
             pair("a dog", "dog"),
             pair("a dog runs", "runs a cat sits"),
-            pair("the dog", "The dog"),
+            pair("the dog", "the dogs"),
+            {"reference": MANY_WORDS[:280], "candidate": MANY_WORDS[::-1]},
             drawn=pairs(st.integers(-4, 3), changes=3),
         )
+        student.obeys(f1, unrounded, {"reference": MANY_WORDS[:60], "candidate": MANY_WORDS[:1]})
 
     @weight(1)
     def test_edges(self, student):

@@ -33,7 +33,7 @@ def prefixes(**options):
                 (4, 2, 1),
                 (3, 4, 7),
                 (5, 26, 3),
-                (1, 3, 11),
+                (1, 3, 40),
             ]
         ]
 
@@ -50,6 +50,17 @@ def its_tokens(case, result):
 
 def its_scores(case, result):
     return {"the scores": np.asarray(result[1], float).tolist()}
+
+
+def unrounded(best_score):
+    """The usual tolerance would let a score be rounded to four decimals."""
+
+    def rule(case, result, accepted):
+        if not any(abs(best_score(result) - best_score(each)) <= 8e-6 for each in accepted):
+            return f"The best score should be {best_score(accepted[0]):.6f}, to five decimals."
+        return None
+
+    return rule
 
 
 @tags("task-4.2")
@@ -71,6 +82,8 @@ class TestNextTokens:
     def test_scores(self, student):
         """The second holds their log-probabilities."""
         student.matches(next_tokens, drawn=prefixes(), view=its_scores)
+        cases = [{"sequences": [[1]], "k": 2, "image": image} for image in range(1, 5)]
+        student.obeys(next_tokens, unrounded(lambda result: result[1][0][0]), *cases)
 
     @weight(1)
     def test_inference(self, student):
@@ -193,6 +206,8 @@ STRAGGLER = {
     "runs": {"fast": 1.0},
     "runs fast": {"sits": 1.0},
 }
+# When the length runs out, the empty caption has finished, and a better one has not.
+CUT_OFF = {"": {"a": 0.9, END: 0.1}, "a": {"dog": 1.0}, "a dog": {"runs": 1.0}}
 WITH_UNK = {"": {"a": 0.7, "the": 0.3}, "a": {UNK: 1.0}, f"a {UNK}": {"dog": 1.0}}
 
 
@@ -205,6 +220,7 @@ class TestDecode:
         """It keeps its signature, and returns different (text, score) pairs, the best first."""
         cases = [{"script": THREE_CAPTIONS, "beam_width": width} for width in (2, 3)]
         student.obeys(decode, right_captions, drawn=retold(*cases))
+        student.obeys(decode, right_captions, cases[0] | {"max_length": 4, "own_tokenizer": True})
         student.keeps_signatures(signature, "BeamSearchDecoder.decode")
 
     @weight(1.5)
@@ -241,9 +257,13 @@ class TestDecode:
 
     @weight(1.5)
     def test_max_length(self, student):
-        """Captions that never end are returned as they stand at max_length."""
+        """Captions that have not ended by max_length are returned as they stand."""
         drawn = made_up((2, 3), (3, 4), (6, 3), (4, 5), eagerness_to_end=NEVER)
-        student.obeys(decode, right_captions, drawn=drawn)
+        sizes = [{"beam_width": 1, "max_length": 40}, {"beam_width": 12, "max_length": 3}]
+        large = [size | {"eagerness_to_end": NEVER} for size in sizes]
+        student.obeys(decode, right_captions, *large, drawn=drawn)
+        cut_off = {"script": CUT_OFF, "beam_width": 3, "max_length": 3, "eagerness_to_end": NEVER}
+        student.obeys(decode, right_captions, drawn=retold(cut_off))
 
     @weight(2.5)
     def test_length_penalty(self, student):
@@ -254,6 +274,8 @@ class TestDecode:
         ]
         cases += [{"script": WITH_UNK, "beam_width": 1}]
         student.obeys(decode, right_scores, drawn=retold(*cases))
+        fixed = [case | {"max_length": 7} for case in cases]
+        student.obeys(decode, unrounded(lambda results: results[0][1]), *fixed)
         unfinished = made_up((2, 3), eagerness_to_end=NEVER, length_penalty=1.3)
         student.obeys(decode, right_scores, drawn=unfinished)
 

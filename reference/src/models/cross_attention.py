@@ -44,7 +44,8 @@ class CrossAttentionHead(keras.layers.Layer):
         encoder_output: [batch, regions, embed_size], the source of the keys K and values V
         returns:        [batch, length, head_size], softmax(Q K^T / sqrt(head_size)) V
 
-        `AttentionMatrix` computes the softmax term; writing it out yourself is also accepted.
+        `AttentionMatrix` computes the softmax term. Writing it out yourself is also accepted,
+        if it stays finite for large scores, as `tf.nn.softmax` does.
         """
         # BEGIN SOLUTION 2.6
         queries = self.query(decoder_input)  # [batch, length, head_size]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import json
 import re
 import unicodedata
@@ -18,7 +19,8 @@ VOCABULARY_FORMAT = 1
 
 
 def clean_text(text: str) -> str:
-    """Lower-case a caption and keep only its words: no URLs, HTML tags or punctuation."""
+    """Lower-case a caption and keep only its words: no URLs, HTML or punctuation."""
+    text = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), text)
     text = unicodedata.normalize("NFC", text)  # macOS may store an accent apart from its letter
     text = re.sub(r"https?://\S+|www\.\S+|<[^<>]*>", " ", text.lower())
     return " ".join(re.findall(r"[^\W_]+", text))
@@ -57,8 +59,8 @@ class CaptionTokenizer:
         """Task 1.1: build the vocabulary, in `word2idx`, `idx2word` and `vocab_size`.
 
         `captions` maps each image's name to its captions, which are already clean. Words are
-        separated by whitespace. PAD, START, END and UNK take ids 0 to 3. From id 4 come the
-        words that occur at least `min_word_freq` times, the most frequent first.
+        separated by whitespace of any kind and length. PAD, START, END and UNK take ids 0 to 3.
+        From id 4 come the words that occur at least `min_word_freq` times, the most frequent first.
 
         `max_vocab_size` caps the whole vocabulary, special tokens included. Words of equal
         count may come in any order.
@@ -81,8 +83,8 @@ class CaptionTokenizer:
     def encode(self, caption: str, add_special_tokens: bool = True) -> list[int]:
         """Task 1.2: return the ids of a caption's words, which are separated by whitespace.
 
-        The caption is already clean: take its words as they are. One that is not in the
-        vocabulary becomes UNK. With `add_special_tokens`, START comes first and END last.
+        Take its words as they are: do not clean them, or change their case. One that is not in
+        the vocabulary becomes UNK. With `add_special_tokens`, START comes first and END last.
         """
         # BEGIN SOLUTION 1.2
         unknown = self.word2idx[self.UNK_TOKEN]
@@ -113,7 +115,7 @@ class CaptionTokenizer:
 
         A short sequence is filled up with PAD: behind it for "post", in front of it for "pre".
         A long one keeps its first `max_length` ids; for "pre", keeping its last is also
-        accepted. Leave `sequences` as it was, and do not call a library's padding function.
+        accepted. Leave `sequences` as it was. `np.pad` is allowed; Keras' `pad_sequences` is not.
         """
         # BEGIN SOLUTION 1.4
         pad = self.word2idx[self.PAD_TOKEN]

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
+from src.eager import eagerly
 from src.recurrent.data import Dataset, Split
 from src.recurrent.vocabulary import END, UNKNOWN
 
@@ -56,7 +57,8 @@ def fit(
     """
     # One eager call creates the weights, and gives readable errors.
     example = inputs(data.train, *next(data.train.batches(2)))
-    loss(*example, training=False)
+    with eagerly():
+        loss(*example, training=False)
     weights = [weight for layer in layers for weight in layer.trainable_weights]
     steps = math.ceil(len(data.train.tokens) / schedule.batch_size)
     rate = keras.optimizers.schedules.CosineDecay(schedule.learning_rate, schedule.epochs * steps)

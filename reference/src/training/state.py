@@ -1,5 +1,6 @@
 """Stores a run after each epoch, so that a killed one goes on from there."""
 
+import hashlib
 import json
 import logging
 import zipfile
@@ -27,20 +28,25 @@ def save_state(
         np.savez(draft, *(variable.numpy() for variable in variables), header=json.dumps(header))
 
 
-def restore_state(path: Path, run: dict[str, Any], variables: Sequence[tf.Variable]) -> History:
-    """Set the variables and return the epochs so far: none, unless this run was stopped."""
-    if not path.exists():
-        return History()
-    try:
-        with np.load(path) as stored:
-            header = json.loads(stored["header"].item())
-            values = [stored[f"arr_{index}"] for index in range(len(stored) - 1)]
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        log.warning("Starting afresh: %s is damaged.", path)
+def restore_state(
+    path: Path, run: dict[str, Any], variables: Sequence[tf.Variable], restart: bool
+) -> History:
+    """Set the variables and return the epochs so far: none, unless this run was stopped.
+
+    Another stopped run at `path` is put by, until its own command comes again.
+    """
+    header, values = _read(path)
+    if header and header["run"] != run:
+        path.replace(_put_by(path, header["run"]))
+        log.warning("A stopped run has other settings or data. Its own command will go on with it.")
+    if not path.exists() and _put_by(path, run).exists():
+        _put_by(path, run).replace(path)
+        header, values = _read(path)
+    if restart or not header or header["run"] != run:
         return History()
     same_shapes = [value.shape for value in values] == [tuple(v.shape) for v in variables]
-    if header["format"] != STATE_FORMAT or header["run"] != run or not same_shapes:
-        log.warning("Starting afresh: %s is from other settings, data or layers.", path)
+    if header["format"] != STATE_FORMAT or not same_shapes:
+        log.warning("Starting afresh: %s is from other layers.", path)
         return History()
 
     for variable, value in zip(variables, values, strict=True):
@@ -48,3 +54,20 @@ def restore_state(path: Path, run: dict[str, Any], variables: Sequence[tf.Variab
     history = History(**header["history"])
     log.info("Resuming after epoch %d.", history.epochs)
     return history
+
+
+def _put_by(path: Path, run: dict[str, Any]) -> Path:
+    digest = hashlib.sha256(json.dumps(run, sort_keys=True).encode()).hexdigest()
+    return path.with_stem(f"{path.stem}_{digest[:8]}")
+
+
+def _read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:
+    try:
+        with np.load(path) as stored:
+            values = [stored[f"arr_{index}"] for index in range(len(stored) - 1)]
+            return json.loads(stored["header"].item()), values
+    except FileNotFoundError:
+        return {}, []
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        log.warning("Starting afresh: %s is damaged.", path)
+        return {}, []

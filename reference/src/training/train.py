@@ -47,16 +47,17 @@ def main() -> None:
         if demo:
             prepare_demo(workspace)
         dataset = load_dataset(workspace)
-    if restart:
-        workspace.training_state.unlink(missing_ok=True)
 
     trainer = Trainer(dataset, workspace, settings, strategy)
-    history = trainer.train()
+    history = trainer.train(restart)
     if trainer.is_chief:
-        print(f"Saved the model of epoch {history.best_epoch} as {workspace.model}")
-        print(f"Saved the losses as {workspace.loss_plot}")
+        saved = trainer.saved_in
+        if saved != workspace:
+            print(f"{workspace.model} has a lower validation loss than this run, so it stays.")
+        print(f"Saved the model of epoch {history.best_epoch} as {saved.model}")
+        print(f"Saved the losses as {saved.loss_plot}")
         if demo:
-            report_demo(workspace, dataset)
+            report_demo(saved, dataset)
 
 
 if __name__ == "__main__":

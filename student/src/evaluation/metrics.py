@@ -1,6 +1,6 @@
 """Part 3: how close a generated caption is to one that a person wrote.
 
-Write these yourself: do not call a library's BLEU or F1.
+Write these yourself: do not call a library's n-grams, BLEU or F1. Do not round the scores.
 """
 
 from __future__ import annotations

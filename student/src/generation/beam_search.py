@@ -54,11 +54,12 @@ class BeamSearchDecoder:
         3. In each step, extend every unfinished beam by its `beam_width` likeliest tokens. A
            beam's score is the sum of its tokens' log-probabilities. A beam that ends in END is
            finished: carry it forward as it is. Keep the `beam_width` best, by that plain sum.
-        4. Stop when all beams are finished, or after `max_length` steps.
+        4. Stop when all beams are finished, or after `max_length` steps. Those that are then
+           unfinished are results too.
         5. Divide each score by length ** `length_penalty`, where the length counts START and
            END. Sort by the result. The text is what `self.tokenizer.decode` makes of the ids.
 
-        Also accepted: moving finished beams to a pool of their own, and counting START towards
-        `max_length`.
+        Also accepted: moving finished beams to a pool of their own, asking for more than
+        `beam_width` next tokens, and counting START towards `max_length`.
         """
         raise NotImplementedError("Task 4.3")

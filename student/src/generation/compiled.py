@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from src.eager import eagerly
 from src.models.flat_dense import flatten_dense_layers
 
 # Tokens are padded to multiples of these. A graph is traced for each shape, so there are few
@@ -33,9 +34,11 @@ class CompiledModel:
         image_features, caption_tokens = inputs
         return self.decoder(caption_tokens, self.image_projection(image_features))
 
-    def image_projection(self, image_features: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self._project(tf.cast(image_features, tf.float32))
+    @eagerly(False)
+    def image_projection(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self._project(tf.cast(inputs, tf.float32))
 
+    @eagerly(False)
     def decoder(
         self, caption_tokens: tf.Tensor, encoder_output: tf.Tensor, training: bool = False
     ) -> tf.Tensor:

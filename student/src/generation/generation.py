@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from src import hyperparameters as hp
+from src.eager import eagerly
 from src.generation.beam_search import BeamSearchDecoder
 from src.generation.compiled import compiled
 from src.preprocessing.preprocess import CaptionTokenizer
@@ -31,6 +32,7 @@ def greedy_decode(
     return tokenizer.decode(ids)
 
 
+@eagerly()
 def generate_caption(
     model: Any,
     image_features: tf.Tensor,
@@ -51,6 +53,7 @@ def generate_caption(
     raise ValueError(f"method must be 'greedy' or 'beam', not {method!r}")
 
 
+@eagerly()
 def compare_decoding_methods(
     model: Any,
     image_features: tf.Tensor,

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from src.eager import eagerly
 from src.models.decoder import CaptionDecoder
 
 
@@ -76,7 +77,8 @@ class ImageCaptioningModel(keras.Model):
     def build_from_config(self, config: dict[str, Any]) -> None:
         """Run once, so that there are weights for Keras to load the saved values into."""
         features = tf.zeros((1, config["regions"], self.image_feature_dim))
-        self((features, tf.ones((1, 2), tf.int32)))
+        with eagerly():
+            self((features, tf.ones((1, 2), tf.int32)))
 
 
 def print_model_summary(model: ImageCaptioningModel, regions: int = 49) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from src.data.data_loader import Batch
+from src.eager import eagerly
 from src.models.flat_dense import flatten_dense_layers
 from src.models.model import ImageCaptioningModel
 from src.preprocessing.preprocess import CaptionTokenizer
@@ -22,6 +23,7 @@ WARMUP_SHARE = 0.05
 tf.get_logger().addFilter(lambda record: "retracing" not in record.getMessage())
 
 
+@eagerly()
 def build_model(
     settings: Settings, vocab_size: int, feature_shape: Sequence[int]
 ) -> ImageCaptioningModel:
@@ -68,6 +70,7 @@ class Learner:
         self.strategy = strategy
         # UNK is no target either: a model that learns to say it writes captions with holes.
         self.ignored = [tokenizer.word2idx[t] for t in (tokenizer.PAD_TOKEN, tokenizer.UNK_TOKEN)]
+        keras.mixed_precision.set_global_policy("float32")  # whatever an imported file has set
         self.average = build_model(settings, tokenizer.vocab_size, feature_shape)
 
         warmup = max(1, round(WARMUP_SHARE * total_steps))
@@ -117,12 +120,12 @@ class Learner:
         self._update(gradients)  # a function of its own, so that it is compiled for one shape only
         return float(loss)
 
-    def validation_loss(self, batches: Iterable[Batch]) -> float:
-        """Return the averaged model's mean cross-entropy per token."""
+    def validation_loss(self, batches: Iterable[Batch], model: ImageCaptioningModel) -> float:
+        """Return a model's mean cross-entropy per token."""
         total, tokens = 0.0, 0.0
         for batch in batches:
             mask = self._mask(batch)
-            total += float(self._summed_loss(batch, mask))
+            total += float(self._summed_loss(model, batch, mask))
             tokens += float(mask.sum())
         return total / tokens
 
@@ -160,5 +163,5 @@ class Learner:
             average.assign(decay * average + (1 - decay) * tf.convert_to_tensor(weight))
 
     @tf.function
-    def _summed_loss(self, batch: Batch, mask: tf.Tensor) -> tf.Tensor:
-        return batch_loss(self.average, batch, mask, smoothing=0.0, training=False)
+    def _summed_loss(self, model: ImageCaptioningModel, batch: Batch, mask: tf.Tensor) -> tf.Tensor:
+        return batch_loss(model, batch, mask, smoothing=0.0, training=False)

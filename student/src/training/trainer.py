@@ -9,12 +9,14 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from src.checkpoint import save_checkpoint, vocabulary_digest
+from src.checkpoint import vocabulary_digest
 from src.data.captioned import Captions
 from src.data.data_loader import CaptionBatches, Dataset, sample_images
+from src.models.model import ImageCaptioningModel
 from src.preprocessing.preprocess import CaptionTokenizer
 from src.training.devices import mean_over_replicas
 from src.training.history import History
+from src.training.keeper import Keeper
 from src.training.learner import Learner
 from src.training.noise import add_noise
 from src.training.settings import Settings
@@ -25,7 +27,10 @@ log = logging.getLogger(__name__)
 
 
 class Trainer:
-    """Trains a model on `dataset`, and keeps the best one in `workspace`."""
+    """Trains a model on `dataset`, and keeps the best one in `workspace`.
+
+    If that holds a better one already, `saved_in` says where this run's went.
+    """
 
     def __init__(
         self,
@@ -35,7 +40,7 @@ class Trainer:
         strategy: tf.distribute.Strategy | None = None,
     ) -> None:
         self.dataset = dataset
-        self.workspace = workspace
+        self.workspace = self.saved_in = workspace
         self.settings = settings
         self.strategy = strategy or tf.distribute.get_strategy()
         self.is_chief = self.strategy.extended.should_checkpoint  # of several machines, one writes
@@ -60,15 +65,16 @@ class Trainer:
             max_length=self.settings.max_length,
         )
 
-    def train(self) -> History:
+    def train(self, restart: bool = False) -> History:
         """Run the epochs that remain, or stop early once the validation loss stops falling."""
         settings, workspace, encoder = self.settings, self.workspace, self.dataset.features.encoder
         run = asdict(settings) | {"encoder": encoder, "words": vocabulary_digest(self.tokenizer)}
-        history = restore_state(workspace.training_state, run, self.learner.variables)
+        history = restore_state(workspace.training_state, run, self.learner.variables, restart)
         if not math.isclose(
             mean_over_replicas(self.strategy, float(history.epochs)), history.epochs, abs_tol=1e-3
         ):
             raise ValueError(f"to resume, every machine needs the same {workspace.training_state}")
+        keeper = Keeper(workspace, self.tokenizer, encoder, self._loss_of)
 
         while history.epochs < settings.epochs and history.epochs_no_improve < settings.patience:
             epoch = history.epochs + 1
@@ -78,9 +84,9 @@ class Trainer:
             is_best = history.best_epoch == epoch
             if self.is_chief:
                 if is_best:
-                    save_checkpoint(self.learner.average, self.tokenizer, encoder, workspace)
+                    keeper.save(self.learner.average, val_loss)
                 save_state(workspace.training_state, run, history, self.learner.variables)
-                history.plot(workspace.loss_plot)
+                history.plot(keeper.place_for(min(history.val_loss)).loss_plot)
             report = (
                 f"Epoch {epoch}: training loss {train_loss:.3f}, validation loss {val_loss:.3f}"
             )
@@ -88,6 +94,7 @@ class Trainer:
 
         if history.epochs < settings.epochs:
             log.info("Stopped early: the last %d epochs were no better.", settings.patience)
+        self.saved_in = keeper.place_for(min(history.val_loss))
         if self.is_chief:
             workspace.training_state.unlink()  # the run is over, so the next one starts afresh
         return history
@@ -112,5 +119,9 @@ class Trainer:
         return total / len(self.train_batches)
 
     def validate(self) -> float:
-        batches = self.val_batches.shuffled(np.random.default_rng(0))
-        return mean_over_replicas(self.strategy, self.learner.validation_loss(batches))
+        return mean_over_replicas(self.strategy, self._loss_of(self.learner.average))
+
+    def _loss_of(self, model: ImageCaptioningModel) -> float:
+        return self.learner.validation_loss(
+            self.val_batches.shuffled(np.random.default_rng(0)), model
+        )

@@ -1,0 +1,66 @@
+"""What each zip of a release holds. Each gets only listed files."""
+
+import io
+import zipfile
+from pathlib import Path
+
+from autograder.course import HOME, PACKAGE, Assignment, matching
+from autograder.errors import GraderFault
+from autograder.staff.stencil import render
+
+GRADER = """__init__.py checks.py course.py errors.py goldens.py limits.py text.py wire.py
+    writing.py upload/*.py worker/*.py judge/*.py report/*.py commands/__init__.py"""
+FOR_STUDENTS = "commands/pytest_plugin.py commands/versions.py commands/watch.py"
+FOR_GRADESCOPE = "commands/cli.py commands/container.py"
+EXECUTABLE = ("setup.sh", "run_autograder")
+
+Contents = dict[str, bytes]
+
+
+def contents(assignment: Assignment) -> tuple[Contents, Contents]:
+    """Those of Gradescope's zip, and those of the handout."""
+    course, name = assignment.course, assignment.name
+    both = {
+        **_take(HOME, "install.py setup.sh"),
+        **_take(PACKAGE, GRADER, into="autograder/"),
+        **_take(course, "requirements/grading.txt requirements/pins.txt"),
+        **_take(course, f"tests/probes/*.py tests/{name}/*.py tests/{name}/assignment.toml"),
+        **_take(course, f"fixtures/{name}.h5"),
+        **_take(course, "policy.toml", optional=True),
+        "requirements/course.txt": "".join(f"{r}\n" for r in assignment.requirements).encode(),
+    }
+    grader = {
+        **_take(HOME, "run_autograder"),
+        **_take(PACKAGE, FOR_GRADESCOPE, into="autograder/"),
+        **_take(course, f"fixtures/staff/{name}.h5"),
+    }
+    stencil = render(course).items()
+    handout = {
+        "README.md": (course / "docs" / "students.md").read_bytes(),
+        **_take(course, "pytest.ini requirements/student.txt"),
+        **_take(course, ".gitignore", optional=True),
+        **_take(PACKAGE, FOR_STUDENTS, into="autograder/"),
+        **{f"student/{path}": text.encode() for path, text in stencil if assignment.uses(path)},
+    }
+    return both | grader, both | handout
+
+
+def _take(root: Path, patterns: str, into: str = "", optional: bool = False) -> Contents:
+    if not optional and (absent := [p for p in patterns.split() if not matching(root, p)]):
+        raise GraderFault(f"Nothing was released. {root} has no {absent[0]}.")
+    paths = matching(root, *patterns.split())
+    return {into + path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+
+
+def zipped(files: Contents) -> bytes:
+    """The same contents always give the same bytes."""
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, content in sorted(files.items()):
+            script = name.endswith(EXECUTABLE)
+            member = zipfile.ZipInfo(name, (2020, 1, 1, 0, 0, 0))
+            member.create_system = 3  # Unix, whose modes these are
+            member.external_attr = (0o100755 if script else 0o100644) << 16
+            # A Windows checkout's line ends would stop bash.
+            content = content.replace(b"\r\n", b"\n") if script else content
+            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
