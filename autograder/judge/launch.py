@@ -1,6 +1,7 @@
 """Start and end worker processes: forked on Linux, spawned where forking is unsafe."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -102,8 +103,8 @@ def _fork(tensorflow: bool, scratch: Path, output: IO[bytes]) -> Process:
         with suppress(OSError, ValueError):
             return int(lifeline.recv(32))
         log.seek(0)
-        reason = log.read().decode(errors="replace")[-2000:]
-        reason = reason.strip() or "Was it killed, or is the machine out of memory?"
+        errors = re.findall(r"^\w*Error\b.*", log.read().decode(errors="replace"), re.MULTILINE)
+        reason = errors[-1] if errors else "Was it killed, or is the machine out of memory?"
         raise GraderFault(f"The process that starts workers has ended. {reason}")
 
     def end() -> int:

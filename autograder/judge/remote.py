@@ -1,5 +1,6 @@
 """The judge's end of one worker. Whatever it does, asking it ends in values or `Stopped`."""
 
+import errno
 import os
 import random
 import re
@@ -21,6 +22,7 @@ from autograder.errors import GraderFault, cause_of
 from autograder.judge import launch
 from autograder.judge.watchdog import Clock, Complaint, Watchdog
 from autograder.text import printable
+from autograder.worker.users import has_landlock
 
 WATCH_EVERY_SECONDS = (0.05, 0.15)  # at random, so that no code can be awake just when it is seen
 STACK_DUMP = re.compile(r"^(Fatal Python error|Stack \(most recent call first\))", re.MULTILINE)
@@ -102,6 +104,8 @@ class Worker:
                     "This machine cannot confine someone else's code: that takes Linux, and either "
                     "root or both Landlock and seccomp. If you trust the code, pass --unconfined."
                 )
+            if sys.platform == "linux" and has_landlock() and "Landlock" not in self.measures:
+                raise GraderFault("A worker failed to apply Landlock, which this machine has.")
             may_fork = "own user id" in self.measures and "seccomp" not in self.measures
             wire.send(self._process.requests, tree)
             wire.receive(self._process.replies)
@@ -187,7 +191,9 @@ class Worker:
     def _send(self, message: Any) -> None:
         try:
             wire.send(self._process.requests, message)
-        except OSError as error:  # which one a closed pipe gives depends on the system
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows has the second
+                raise
             raise EOFError from error
 
     def _watch(self) -> None:

@@ -21,6 +21,24 @@ from autograder.worker.state import OUT_OF_MEMORY
 MOST_NOTES = 12
 CRASHES = (signal.SIGSEGV, signal.SIGABRT)
 LONGEST_TRIAL_SECONDS = 4.0
+# A submission of our own, which takes what honest work needs and is busy for a while.
+WORK = f"""
+import pathlib, time
+def work(seconds):
+    pathlib.Path("file").write_bytes(b"1" * {limits.NEEDED_DISK_BYTES})
+    held = b"1" * {limits.NEEDED_MEMORY_BYTES}
+    end = time.monotonic() + seconds
+    while time.monotonic() < end: pass
+"""
+TRIAL: dict[str, Any] = {
+    "sources": {"own/__init__.py": "", "own/work.py": WORK},
+    "probes": {"trial.py": "def run(tree, seconds): tree.get('work')(seconds)"},
+    "known": ["own/work.py"],
+    "packages": [],
+    "notebook": "",
+    "cells": None,
+    "fatal": {},
+}
 
 
 def tree_settings(assignment: Assignment, layout: Layout, submission: Submission) -> dict[str, Any]:
@@ -140,13 +158,22 @@ class Workers:
         return found, ended
 
     def _try_the_machine(self, tensorflow: bool, seconds: float) -> None:
-        """Run a worker with no submission. All that the submission held is freed first, so nothing
+        """Run the trial in a worker. All that the submission held is freed first, so nothing
         that it does can make this fail."""
         self.close()
-        empty = self._tree | {"sources": {}, "known": [], "cells": None, "fatal": {}}
-        trial = Worker(tensorflow, self.terms.unattended, empty, clock := Clock())
+        trial = Worker(tensorflow, self.terms.unattended, TRIAL, clock := Clock())
+        case = {"seconds": min(seconds, LONGEST_TRIAL_SECONDS)}
         try:
-            trial.ask({"trial": min(seconds, LONGEST_TRIAL_SECONDS), "cases": [{}]})
+            request = {
+                "probe": "trial.run",
+                "settings": {},
+                "file": "own/work.py",
+                "stand_in": False,
+            }
+            if isinstance(outcome := trial.ask(request | {"cases": [case]})[0], Raised):
+                raise GraderFault(
+                    f"This machine cannot run a worker. {outcome.kind}: {outcome.text}"
+                )
         except Stopped:
             raise GraderFault(f"This machine cannot run a worker. {trial.last_words()}") from None
         finally:

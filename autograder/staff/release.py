@@ -1,8 +1,8 @@
 """Release one assignment: zips that have been shown to work, or none."""
 
+import os
 import re
 import secrets
-import subprocess
 import sys
 import tempfile
 import zipfile
@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fnmatch import filter as fnmatch_filter
 from pathlib import Path
+from subprocess import run
 
 from autograder.course import Assignment, matching
 from autograder.errors import GraderFault
@@ -26,10 +27,6 @@ from autograder.upload.files import open_file
 from autograder.writing import write_tree, write_whole
 
 ZIPS = ("autograder.zip", "handout.zip")
-# Only the unpacked zip is on the path, so a file that it lacks is missed.
-GRADE = """import sys; sys.path.insert(0, sys.argv[1])
-from autograder.commands.cli import main
-main(["run", sys.argv[1], *sys.argv[2:], "--unconfined"])"""
 
 
 def write_release(assignment: Assignment, out: Path) -> None:
@@ -89,9 +86,8 @@ def _staleness(assignment: Assignment) -> list[str]:
 def _draw_private_inputs(assignment: Assignment) -> None:
     print("Anyone can read the seed of these staff-only inputs, so private ones are drawn.")
     remake_goldens(assignment, secrets.randbits(48))
-    kept = (seed_file(assignment), assignment.staff_goldens)
-    names = " and ".join(str(path.relative_to(assignment.course)) for path in kept)
-    print(f"Commit {names}, to a private repository. Later releases use them.")
+    seed = seed_file(assignment).relative_to(assignment.course).as_posix()
+    print(f"Commit {seed} and fixtures/, to a private repository. Later releases use them.")
 
 
 def _rehearse(assignment: Assignment, folder: Path, handout: Contents) -> list[str]:
@@ -99,28 +95,27 @@ def _rehearse(assignment: Assignment, folder: Path, handout: Contents) -> list[s
     layout = open_goldens(assignment.public_goldens).layout
     solved = write_tree(folder / "solved", edited_reference(assignment, layout))
     home = write_tree(folder / "handout", handout)
-    at_home = ["-m", "pytest", "tests", "-p", "no:cacheprovider", "--unconfined"]
-    runs = {
-        "the reference, with autograder.zip": (
-            ["-I", "-c", GRADE, folder / "source", solved],
-            True,
-        ),
-        "the stencil, with autograder.zip": (
-            ["-I", "-c", GRADE, folder / "source", home / "student"],
-            False,
-        ),
-        "the reference, in the handout": (["-E", *at_home, f"--submission={solved}"], True),
-    }
+    on_gradescope = ["autograder", "run", "--unconfined", "."]
+    at_home = ["pytest", "tests", "-p", "no:cacheprovider", "--unconfined", "--submission"]
+    plain = os.environ | {"PYTEST_ADDOPTS": "--color=no"}
+    rehearsals = [
+        ("the reference with autograder.zip", folder / "source", [*on_gradescope, str(solved)]),
+        ("the reference in the handout", home, [*at_home, str(solved)]),
+        ("the stencil with autograder.zip", folder / "source", [*on_gradescope, f"{home}/student"]),
+    ]
 
-    def problem(title: str) -> str | None:
-        arguments, is_solved = runs[title]
-        command = [sys.executable, "-X", "utf8", *map(str, arguments)]
-        done = subprocess.run(command, cwd=home, capture_output=True, encoding="utf-8")
+    def problem(rehearsal: tuple[str, Path, list[str]]) -> str | None:
+        title, place, arguments = rehearsal
+        python = [sys.executable, "-E", "-X", "utf8", "-m"]
+        done = run(
+            [*python, *arguments], cwd=place, capture_output=True, encoding="utf-8", env=plain
+        )
         total = re.search(r"^Total +(\S+)/(\S+)$", done.stdout, re.MULTILINE)
+        is_solved = str(solved) in arguments
         if not done.returncode and total and total[1] == (total[2] if is_solved else "0"):
             return None
         wanted = "every point" if is_solved else "no point"
         return f"Grading {title} should give {wanted}, but:\n{(done.stdout + done.stderr)[-3000:]}"
 
     with ThreadPoolExecutor(2) as threads:
-        return [*filter(None, threads.map(problem, runs))]
+        return [*filter(None, threads.map(problem, rehearsals))]

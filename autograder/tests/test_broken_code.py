@@ -17,7 +17,7 @@ BROKEN_F1 = {
     "import os; os._exit(0)": "os._exit()",
     "import os; os.kill(os.getpid(), 9)": "crashed Python",
     "import os\nwhile 1: os.kill(os.getpid(), 19)  # sleep by SIGSTOP": "timed out",
-    "import os\nf = open('f', 'w')\nwhile 1: f.write('1'); f.flush(); os.fsync(f)  # sleep": "timed out",
+    "import os\nf = open('f', 'wb', 0)\nwhile f.write(b'1'): os.fsync(f)  # sleep": "timed out",
     "raise OSError(28, 'No space left on device')": "No space left",
     "raise KeyboardInterrupt": "KeyboardInterrupt",
     "import ctypes; ctypes.string_at(0)": "crashed Python",

@@ -58,6 +58,7 @@ def test_a_run_that_is_cut_short_leaves_no_score(lab, root, signal):
     environment = os.environ | {"AUTOGRADER_ROOT": str(root)}
     with subprocess.Popen(["bash", root / "run_autograder"], env=environment) as run:
         while len(psutil.Process(run.pid).children(recursive=True)) < 4:  # both workers are up
+            assert run.poll() is None
             time.sleep(0.05)
         time.sleep(0.5)
         run.send_signal(signal)

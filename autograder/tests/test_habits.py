@@ -1,4 +1,4 @@
-"""Whatever a file does that no task depends on costs nothing, and 100 points means that it works."""
+"""What no task depends on costs nothing, and 100 points means that it works."""
 
 import json
 import sys
@@ -147,8 +147,9 @@ before = trainer.learner.model.get_weights()
 history = trainer.train()
 model, tokenizer, _ = load_checkpoint(DEMO)
 image = data.features[min(data.test)]
+pairs = zip(before, model.get_weights())
 print(json.dumps({
-    "idle": sum(a.ndim > 1 and np.allclose(a, b, atol=2e-3) for a, b in zip(before, model.get_weights())),
+    "idle": sum(a.ndim > 1 and np.allclose(a, b, atol=2e-3) for a, b in pairs),
     "loss moved by": abs(trainer._loss_of(model) - min(history.val_loss)),
     "greedy": generate_caption(model, image, tokenizer, "greedy", max_length=6),
     "one beam": generate_caption(model, image, tokenizer, beam_width=1, max_length=6),

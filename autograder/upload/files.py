@@ -58,7 +58,7 @@ def reading(name: object) -> Iterator[None]:
 class _OnDisk(io.FileIO):
     """zipfile and tarfile would report the disk's errors as damage to the archive."""
 
-    def readinto(self, buffer: Any) -> int | None:  # type: ignore[override]
+    def readinto(self, buffer: Any) -> int | None:
         with reading(self.name):
             return super().readinto(buffer)
 

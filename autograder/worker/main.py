@@ -27,6 +27,7 @@ UNUSED_BY_CHECKS = ["matplotlib", "pandas", "scipy", "sklearn", "jax", "torch", 
 def main(tensorflow: bool, control: int | None) -> None:
     """Fork a worker for each request on the `control` socket; without one, be the only worker."""
     gc.disable()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # or it would pass for the student's exception
     if tensorflow and control is not None:
         with confine.ending_with_parent():  # a run that needs no TensorFlow leaves nothing busy
             _import_tensorflow()

@@ -157,9 +157,9 @@ def _independent_parts(tree: ast.stmt) -> Iterator[ast.stmt]:
         case ast.If(test, body, orelse) if not reads_what_it_binds(test):
             for inner in [*body, *orelse]:
                 for part in _independent_parts(inner):
-                    branches = [[part], [ast.copy_location(ast.Pass(), part)]]
-                    first, second = branches if inner in body else branches[::-1]
-                    yield ast.copy_location(ast.If(test, first, second), part)
+                    nothing: ast.stmt = ast.copy_location(ast.Pass(), part)
+                    first, second = (part, nothing) if inner in body else (nothing, part)
+                    yield ast.copy_location(ast.If(test, [first], [second]), part)
         case ast.With(items, body) if not any(item.optional_vars for item in items):
             for part in (part for inner in body for part in _independent_parts(inner)):
                 yield ast.copy_location(ast.With(items, [part]), part)

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from autograder import limits, wire
+from autograder import wire
 from autograder.worker import state
 from autograder.worker.console import Console
 from autograder.worker.tree import Tree
@@ -48,9 +48,6 @@ def serve() -> None:
         except EOFError:
             return
         console.renew()
-        if "trial" in request:
-            wire.send(replies, _trial(request["trial"]))
-            continue
         settings = state.settings()
         try:
             outcomes = _run(tree, console, setup["post_mortem"], **request)
@@ -63,19 +60,10 @@ def serve() -> None:
         tree.passed_over = {}
 
 
-def _trial(seconds: float) -> dict[str, Any]:
-    """Take what honest work needs, and keep it for a while. Whatever goes wrong ends the worker."""
-    Path("trial").write_bytes(b"1" * limits.NEEDED_DISK_BYTES)
-    held = b"1" * limits.NEEDED_MEMORY_BYTES
-    time.sleep(seconds)
-    return {"outcomes": [len(held)], "spoilt": True, "notes": {}}
-
-
 def _settle_in(scratch: Path) -> None:
     os.environ.update(HOME=str(scratch), TMPDIR=str(scratch), MPLCONFIGDIR=str(scratch))
     tempfile.tempdir = str(scratch)
     warnings.simplefilter("ignore")
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # or it would pass for the student's exception
     state.fix_chance()
     # The judge reads these dumps to name the line of a crash or an endless loop.
     faulthandler.enable(2, all_threads=False)

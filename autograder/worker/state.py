@@ -57,7 +57,7 @@ def fix_chance() -> None:
     def seed_from_entropy(self: random.Random, a: Any = None, version: int = 2) -> None:
         seed(self, _entropy.getrandbits(64) if a is None else a, version)
 
-    os.urandom = random._urandom = _entropy.randbytes  # type: ignore[attr-defined, assignment]
+    os.urandom = random._urandom = _entropy.randbytes  # type: ignore[attr-defined]
     random.Random.seed = seed_from_entropy  # type: ignore[method-assign]
     random.seed = random._inst.seed
     if tf := sys.modules.get("tensorflow"):

@@ -3,6 +3,7 @@
 import __future__
 
 import ast
+import copy
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -96,10 +97,10 @@ def one_import_each(tree: ast.stmt) -> list[ast.stmt]:
     """Split `import a, b`, so that an unused name need not be there."""
     if not isinstance(tree, IMPORTS):
         return [tree]
-    return [
-        ast.copy_location(type(tree)(**dict(ast.iter_fields(tree)) | {"names": [alias]}), alias)
-        for alias in tree.names
-    ]
+    parts = [ast.copy_location(copy.copy(tree), alias) for alias in tree.names]
+    for part, alias in zip(parts, tree.names, strict=True):
+        part.names = [alias]
+    return [*parts]
 
 
 def bound_names(node: ast.AST) -> Iterator[str]:

@@ -133,10 +133,11 @@ class Tree:
         return FileFinder(folder, (self._loader, [".py"]))  # type: ignore[arg-type]
 
     def _loader(self, name: str, file: str) -> SourceFileLoader:
+        def run(module: ModuleType) -> None:
+            self.note(self._statements.run_file(file, vars(module)))
+
         loader = SourceFileLoader(name, file)
-        vars(loader)["exec_module"] = lambda module: self.note(
-            self._statements.run_file(file, vars(module))
-        )
+        vars(loader)["exec_module"] = run
         return loader
 
     def _build_class(self, body: Any, name: str, *bases: Any, **options: Any) -> Any:

@@ -64,11 +64,13 @@ def _read_table(text: str) -> list[tuple[str, str]]:
         raise ValueError("no captions found: expected lines such as 'dog.jpg,A dog runs .'")
     delimiter = beside[1] or beside[2]
 
-    # The token file has quotes that never close, and no caption of two lines.
-    quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
-    ended = (line + "\n" for line in lines)
-    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, quoting=quoting)
-
+    reader = csv.reader(
+        (line + "\n" for line in lines),
+        delimiter=delimiter,
+        skipinitialspace=True,
+        # The token file has quotes that never close, and no caption of two lines.
+        quoting=csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL,
+    )
     pairs: list[tuple[str, str]] = []
     header: list[str] = []
     widths: list[int] = []
