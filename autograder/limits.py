@@ -8,6 +8,7 @@ SOURCE_FILES = 500
 SOURCE_BYTES = 1 * MB
 ALL_SOURCE_BYTES = 8 * MB
 NOTEBOOK_BYTES = 256 * MB
+READING_BYTES = 448 * MB  # of memory, which Gradescope has to spare beside TensorFlow
 ARCHIVES = 20
 TARBALL_BYTES = 4096 * MB
 UNPACKED_BYTES = 512 * MB

@@ -151,6 +151,7 @@ def grade(
         typer.Argument(
             metavar="PATH...",
             exists=True,
+            readable=False,  # one that is not gets a row, with the fault
             help="A submission's folder or zip, or Gradescope's export.",
         ),
     ],

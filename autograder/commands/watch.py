@@ -16,7 +16,7 @@ from autograder.judge.grade import grade_upload
 from autograder.judge.results import CheckResult
 from autograder.report.policy import load_policy
 from autograder.report.table import details, summary
-from autograder.upload.notebook import read_upload
+from autograder.upload.read import read_upload
 
 CLEAR_SCREEN = "\x1b[2J\x1b[H"
 

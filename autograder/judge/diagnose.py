@@ -76,7 +76,7 @@ def describe_passing_over(line: str, raised: Raised) -> str:
     return (
         f"{shorten(line, 200)} was passed over, which costs nothing unless a task uses it. "
         f"{shorten(said, 200).rstrip('.')}{'.' * (not said.endswith('?'))} "
-        "If it does that on your machine too, training will stop at that line."
+        "If it fails or hangs on your machine too, training will stop at that line."
     )
 
 

@@ -21,7 +21,7 @@ from autograder.judge.results import CheckResult
 from autograder.judge.verdict import faults_by_reading
 from autograder.judge.workers import Workers
 from autograder.text import shorten
-from autograder.upload.notebook import read_upload
+from autograder.upload.read import read_upload
 from autograder.wire import Raised
 
 ONLY_PUBLIC = (
@@ -54,6 +54,7 @@ class Judge:
         self.public = open_goldens(assignment.public_goldens)
         self.staff = open_goldens(assignment.staff_goldens) if staff_inputs else None
         layout = self.public.layout
+        self._provided = layout.provided.keys() - layout.editable
         self.submission = read_upload(upload, layout)
         self.workers = Workers(assignment, layout, self.submission, terms)
         self._readings: dict[tuple[str, ...], set[int]] = {}
@@ -69,8 +70,12 @@ class Judge:
 
     @property
     def notes(self) -> list[str]:
-        lines = self.workers.passed_over
-        return self.submission.notes + [describe_passing_over(*each) for each in lines.items()]
+        """None is about provided code, which may import packages that only training needs."""
+        return self.submission.notes + [
+            describe_passing_over(line, raised)
+            for line, raised in self.workers.passed_over.items()
+            if line.partition(", line")[0] not in self._provided
+        ]
 
     def observe(self, probe: Probe, case: Case) -> Any:
         [outcome] = self._run(probe, [case], not self._passed(probe.uses))

@@ -22,7 +22,7 @@ from autograder.staff.class_report import Row, as_csv, as_html, row_of
 from autograder.staff.pool import on_all_cores
 from autograder.staff.roster import Upload, find_uploads
 from autograder.text import printable
-from autograder.upload.notebook import read_upload
+from autograder.upload.read import read_upload
 from autograder.writing import write_json, write_whole
 
 FORMAT = 1

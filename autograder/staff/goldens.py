@@ -10,7 +10,7 @@ from autograder.errors import GraderFault
 from autograder.goldens import Goldens, packed_goldens, staleness_note
 from autograder.judge.compare import same
 from autograder.judge.grade import grade_upload
-from autograder.staff.record import record
+from autograder.staff.record import Recording, record
 from autograder.writing import write_whole
 
 # Those of captionlab's own repository, which anyone can read.
@@ -38,12 +38,7 @@ def remake_goldens(assignment: Assignment, seed: int | None = None) -> list[str]
         seed = secrets.randbits(48)
     recording = record(assignment, seed)
     public, changed = _renewed(assignment.public_goldens, 0, recording.public)
-    recording.staff["about"]["public"] = digest(public)
-    staff, also_changed = _renewed(assignment.staff_goldens, seed, recording.staff)
-    changed |= also_changed
-    # The staff's file goes last, since it vouches for the other two.
-    files = {assignment.public_goldens: public, seed_file(assignment): b"%d\n" % seed}
-    write_whole(files | {assignment.staff_goldens: staff})
+    changed |= _write(assignment, recording, public)
     moved = [check for check in recording.checks.checks if f"expected/{check.key}" in changed]
     return [
         *recording.warnings,
@@ -51,6 +46,21 @@ def remake_goldens(assignment: Assignment, seed: int | None = None) -> list[str]
         f"{assignment.name}: the goldens are up to date, and "
         f"the checks hold {recording.checks.points:g} points.",
     ]
+
+
+def redraw_staff_inputs(assignment: Assignment) -> None:
+    """Quicker than `remake_goldens`, where the public goldens are up to date."""
+    recording = record(assignment, secrets.randbits(48), mistakes=False)
+    _write(assignment, recording, assignment.public_goldens.read_bytes())
+
+
+def _write(assignment: Assignment, recording: Recording, public: bytes) -> set[str]:
+    """Returns the staff's entries that changed. Their file goes last: it vouches for the others."""
+    recording.staff["about"]["public"] = digest(public)
+    staff, changed = _renewed(assignment.staff_goldens, recording.seed, recording.staff)
+    files = {assignment.public_goldens: public, seed_file(assignment): b"%d\n" % recording.seed}
+    write_whole(files | {assignment.staff_goldens: staff})
+    return changed
 
 
 def goldens_problem(assignment: Assignment) -> str | None:

@@ -167,7 +167,8 @@ class Recording:
     warnings: list[str]
 
 
-def record(assignment: Assignment, seed: int) -> Recording:
+def record(assignment: Assignment, seed: int, mistakes: bool = True) -> Recording:
+    """Only the public goldens need the `mistakes` to be run."""
     launch.warm_up(tensorflow=True)
     fingerprint, layout = assignment.fingerprint(), layout_of(assignment)
     catalogue = load_catalogue(assignment)
@@ -179,12 +180,13 @@ def record(assignment: Assignment, seed: int) -> Recording:
         raise GraderFault("\n".join([advice, *lost[:10]]))
     survey = Survey(assignment, layout, seed)
     entries = [e for e in catalogue if e.id not in stale and (e.is_mistake or e.differs)]
+    names = {entry.id: f"{entry.task} {entry.name}" for entry in entries if entry.is_mistake}
+    entries = [entry for entry in entries if mistakes or not entry.is_mistake]
     jobs = [Job(None, survey.questions)]
     jobs += [Job(e, [q for q in survey.questions if e.task in q.tasks]) for e in entries]
     finished = on_all_cores(partial(answer, assignment, layout), jobs, "Recording")
     answers = {job.entry.id if job.entry else None: results for job, results in finished}
 
-    names = {entry.id: f"{entry.task} {entry.name}" for entry in entries if entry.is_mistake}
     numbers = {check.key: check.number for check in survey.rubric.values()}
     recording = Recording(
         seed,

@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import sys
 import tempfile
 import zipfile
@@ -19,7 +18,7 @@ from autograder.judge.grade import blank_grade
 from autograder.report.policy import load_policy
 from autograder.staff.audit import failing_readings
 from autograder.staff.catalogue import edited_reference, load_catalogue, misfits
-from autograder.staff.goldens import PUBLIC_SEEDS, goldens_problem, remake_goldens, seed_file
+from autograder.staff.goldens import PUBLIC_SEEDS, goldens_problem, redraw_staff_inputs, seed_file
 from autograder.staff.pack import Contents, contents, zipped
 from autograder.staff.requirements import requirement_problems
 from autograder.staff.stencil import stale_paths
@@ -85,9 +84,10 @@ def _staleness(assignment: Assignment) -> list[str]:
 
 def _draw_private_inputs(assignment: Assignment) -> None:
     print("Anyone can read the seed of these staff-only inputs, so private ones are drawn.")
-    remake_goldens(assignment, secrets.randbits(48))
-    seed = seed_file(assignment).relative_to(assignment.course).as_posix()
-    print(f"Commit {seed} and fixtures/, to a private repository. Later releases use them.")
+    redraw_staff_inputs(assignment)
+    kept = (seed_file(assignment), assignment.staff_goldens)
+    names = " and ".join(path.relative_to(assignment.course).as_posix() for path in kept)
+    print(f"Commit {names}, to a private repository. Later releases use them.")
 
 
 def _rehearse(assignment: Assignment, folder: Path, handout: Contents) -> list[str]:

@@ -25,7 +25,7 @@ SLOW = """
 import time
 while time.process_time() < {}: pass
 """
-WITHOUT_PRIVILEGE = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * hiding.IS_ROOT
+WITHOUT_PRIVILEGE = ["setpriv", "--bounding-set=-all"] * hiding.IS_ROOT
 
 
 @pytest.mark.parametrize("command", ["run_autograder", "grade", "update", "release"])
@@ -148,7 +148,7 @@ def test_an_unreadable_upload_gets_no_score_until_it_can_be_read(lab):
     for mode, status, expected in [(0, 2, ["", "", "", "35"]), (0o755, 0, ["35"] * 4)]:
         for path in closed:
             path.chmod(mode)
-        done = lab.run(*command)
+        done = lab.run(*command, "--unconfined")
         assert (done.returncode, totals(out)) == (status, expected), done.stderr
         assert done.stderr.count("Permission denied") == expected.count("")
 

@@ -75,7 +75,9 @@ layer = CrossAttentionHead(8, 2)
 layer(tf.ones((1, 3, 8)), tf.ones((1, 5, 8)))
 assert len(layer.weights) == 3
 keras.mixed_precision.set_global_policy("mixed_float16")
-np.seterr(all="raise")""",
+np.seterr(all="raise")
+import os; os.environ["TF_USE_LEGACY_KERAS"] = "1"
+""",
         "2.3": "keras.backend.set_floatx('float64')\ntf.compat.v1.disable_eager_execution()",
         "2.1": "tf.config.threading.set_intra_op_parallelism_threads(4)\nimport scipy.stats",
         "4.2": "tf.config.run_functions_eagerly(True)\nfrom tqdm import tqdm\n[*tqdm(range(3))]",
@@ -85,7 +87,7 @@ np.seterr(all="raise")""",
         files[lab.task_files[task]] += ending
     grade = lab.grade(lab.tree(files))
     assert (grade.score, lab.lost(grade)) == (100, {})
-    assert len(grade.notes) == 5 and not [note for note in grade.notes if "Assertion" in note]
+    assert len(grade.notes) == 6 and not [note for note in grade.notes if "Assertion" in note]
 
 
 def test_unseeded_draws_are_the_same_on_every_run(lab):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -100,6 +101,13 @@ def test_the_notebook_alone_has_every_module_of_the_handout_and_scipy(tmp_path):
 def test_an_upload_without_one_sound_notebook_is_refused(tmp_path, files, reason):
     with pytest.raises(Refusal, match=reason):
         read_notebook_upload(write_tree(tmp_path, files), LAYOUT)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps the judge's memory")
+def test_a_notebook_that_swells_in_memory_is_refused(tmp_path):
+    swelling = '{"cells": [' + "[[]]," * 6_000_000 + "[]]}"  # 30 MB, and 900 MB once parsed
+    grade = grade_upload(ASSIGNMENT, write_tree(tmp_path, {"a.ipynb": swelling}))
+    assert "MB of memory" in grade.refusal
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_a_public_seed_gives_way_to_a_private_one_that_is_kept(run, small_course
     run(f"goldens --seed {min(PUBLIC_SEEDS)}")
     done = run("release --out dist")
     assert f"course in {small_course}" in done.stdout, done.stderr
-    assert "Commit reference/catalogue/words/seed.txt and fixtures/" in done.stdout
+    assert "Commit reference/catalogue/words/seed.txt and fixtures/staff/words.h5" in done.stdout
     with zipfile.ZipFile(small_course / "dist/autograder.zip") as archive:
         shipped = archive.extract("fixtures/staff/words.h5", small_course / "unpacked")
     seed = int((small_course / "reference/catalogue/words/seed.txt").read_text())

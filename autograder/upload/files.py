@@ -38,7 +38,7 @@ class File:
 
     def read(self, max_bytes: int = limits.SOURCE_BYTES) -> bytes:
         with reading(self.path), self.open() as stream:
-            content = stream.read(max_bytes + 1)
+            content = stream.read(min(self.size, max_bytes) + 1)
         if len(content) > max_bytes:
             raise Refusal(f"{self.path} is larger than the limit of {max_bytes // limits.MB} MB.")
         return content

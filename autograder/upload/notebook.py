@@ -12,7 +12,7 @@ from autograder.course import Layout
 from autograder.errors import Refusal, is_accident
 from autograder.upload.files import File
 from autograder.upload.listing import open_upload
-from autograder.upload.modules import Submission, read_sources, read_submission, standing
+from autograder.upload.modules import Submission, read_sources, standing
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,6 @@ class Notebook:
 
 
 Candidate = tuple[tuple[Any, ...], Notebook]  # with its claim, the first of which is "begun"
-
-
-def read_upload(path: Path, layout: Layout) -> Submission:
-    return (read_notebook_upload if layout.notebook else read_submission)(path, layout)
 
 
 def read_notebook_upload(path: Path, layout: Layout) -> Submission:
@@ -90,7 +86,7 @@ def _read(file: File) -> Notebook:
     import nbformat  # slow to import, and only this kind of assignment needs it
 
     try:
-        stored = json.loads(file.read(limits.NOTEBOOK_BYTES))
+        stored = json.loads(_text(file))
         # Editors and scripts lose metadata that nbformat counts on, and that no check needs.
         for part in (stored, *stored.get("cells", [])):
             part["metadata"] = {}
@@ -108,6 +104,12 @@ def _read(file: File) -> Notebook:
     if sum(len(source) for _, source in code) > limits.SOURCE_BYTES:
         raise Refusal(f"{file.path} has more than {limits.SOURCE_BYTES // limits.MB} MB of code.")
     return Notebook(file.path, code, outputs)
+
+
+def _text(file: File) -> str:
+    """Decoded as `json` would, but the bytes are let go before the parse."""
+    content = file.read(limits.NOTEBOOK_BYTES)
+    return content.decode(json.detect_encoding(content), "surrogatepass")
 
 
 def _kind(output: dict[str, Any]) -> str | None:

@@ -12,6 +12,7 @@ import numpy as np
 from autograder.wire import Raised
 
 OUT_OF_MEMORY = ("MemoryError", "ResourceExhaustedError")
+EAGER = "tensorflow.python.eager.context"  # where `enable_check_numerics` leaves its callback
 IDLE_THREADS = 8  # tqdm, for one, leaves a thread asleep
 
 _entropy = random.Random()
@@ -29,6 +30,8 @@ def settings() -> dict[str, Any]:
             "Keras' epsilon": keras.backend.epsilon(),
             "eager execution": (tf.executing_eagerly(), tf.config.functions_run_eagerly()),
             "TensorFlow's behaviour": tf.__internal__.tf2.enabled(),
+            "the choice of Keras": os.environ.get("TF_USE_LEGACY_KERAS"),
+            "what follows each operation": len(sys.modules[EAGER].context().op_callbacks),
             "compilation by XLA": tf.config.optimizer.get_jit(),
         }
     return found

@@ -1,5 +1,6 @@
 """Put the libraries' finished versions of the task that is being checked out of reach."""
 
+import inspect
 import sys
 from functools import cache, wraps
 
@@ -29,6 +30,7 @@ def guarded(function, name, library):
             raise Unfit(f"It uses {library} {name}. The task is to write this yourself.")
         return function(*args, **kwargs)
 
+    call.__signature__ = inspect.signature(function)  # Keras reads a layer's, and ignores `wraps`
     return call
 
 

@@ -259,7 +259,7 @@ class TestDecode:
     def test_max_length(self, student):
         """Captions that have not ended by max_length are returned as they stand."""
         drawn = made_up((2, 3), (3, 4), (6, 3), (4, 5), eagerness_to_end=NEVER)
-        sizes = [{"beam_width": 1, "max_length": 40}, {"beam_width": 12, "max_length": 3}]
+        sizes = [{"beam_width": 1, "max_length": 40}, {"beam_width": 11, "max_length": 3}]
         large = [size | {"eagerness_to_end": NEVER} for size in sizes]
         student.obeys(decode, right_captions, *large, drawn=drawn)
         cut_off = {"script": CUT_OFF, "beam_width": 3, "max_length": 3, "eagerness_to_end": NEVER}

@@ -21,6 +21,6 @@ def flatten_dense_layers(model: Any) -> None:
 
 
 def _call_on_rows(layer: keras.layers.Dense, inputs: tf.Tensor, training: Any = None) -> tf.Tensor:
-    outputs = keras.layers.Dense.call(layer, tf.reshape(inputs, [-1, inputs.shape[-1]]))
+    outputs = keras.layers.Dense.call(layer, tf.reshape(inputs, [-1, layer.kernel.shape[0]]))
     outputs = tf.reshape(outputs, tf.concat([tf.shape(inputs)[:-1], [layer.units]], axis=0))
     return tf.ensure_shape(outputs, [*inputs.shape[:-1], layer.units])
