@@ -6,6 +6,7 @@ import sys
 import tempfile
 from contextlib import suppress
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 from autograder.course import Layout
@@ -13,6 +14,7 @@ from autograder.upload.modules import Submission
 from autograder.writing import write_tree
 
 GRADER_PYTHON = (3, 10)  # that of Gradescope's default image
+TOOLS = ("ruff", "vermin")
 PINNED = {"TensorFlow": ("tensorflow-cpu", "tensorflow"), "Keras": ("keras",)}
 
 
@@ -31,12 +33,21 @@ def version_notes(course: Path) -> list[str]:
                 f"You have {title} {found[0]}; the grader has {pins[names[0]]}. "
                 "Code that runs on only one of them is judged by the grader's."
             )
+    if sys.version_info[:2] > GRADER_PYTHON and _lacks_tools():
+        notes.append(
+            "Your Python is newer than Gradescope's. To hear of code that would fail there, "
+            f"run: pip install {' '.join(TOOLS)}"
+        )
     return notes
+
+
+def _lacks_tools() -> bool:
+    return not all(map(find_spec, TOOLS))
 
 
 def too_new(submission: Submission, layout: Layout) -> list[str]:
     """The student's lines that the grader's Python would reject, each with the reason."""
-    if sys.version_info[:2] <= GRADER_PYTHON:
+    if sys.version_info[:2] <= GRADER_PYTHON or _lacks_tools():
         return []
     provided = {text.encode() for text in layout.provided.values()}
     sources = {path: text for path, text in submission.sources.items() if text not in provided}
@@ -45,10 +56,7 @@ def too_new(submission: Submission, layout: Layout) -> list[str]:
         for n, c in submission.cells or []
     }
     version = "{}.{}".format(*GRADER_PYTHON)
-    try:
-        found = [*_newer_syntax(sources, version), *_newer_library(sources)]
-    except ImportError:
-        return [f"Run install.py, so that your code can be held to Gradescope's Python {version}."]
+    found = [*_newer_syntax(sources, version), *_newer_library(sources)]
     return [
         f"{place} will fail on Gradescope, which has Python {version}: {why}"
         for place, why in found[:5]

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 import tensorflow as tf
 from nbclient import NotebookClient
 
-from src.checkpoint import load_checkpoint
+from src.checkpoint import ALL_WEIGHTS, load_checkpoint
 from src.data.data_loader import load_dataset
 from src.data.published import fetch_published
 from src.evaluation.score import score_split
@@ -119,6 +120,15 @@ def test_a_saved_model_gives_the_same_logits(untrained, image, tmp_path):
     untrained.save(str(tmp_path / "model.keras"))
     loaded = keras.models.load_model(str(tmp_path / "model.keras"))
     np.testing.assert_allclose(loaded(inputs), untrained(inputs), atol=1e-6)
+
+
+def test_a_checkpoint_with_only_keras_own_weights_opens(trained, checkpoint, image, tmp_path):
+    with zipfile.ZipFile(trained.model) as new, zipfile.ZipFile(tmp_path / "m.keras", "w") as old:
+        for name in set(new.namelist()) - {ALL_WEIGHTS}:
+            old.writestr(name, new.read(name))
+    model = load_checkpoint(replace(trained, model=tmp_path / "m.keras")).model
+    inputs = (image, tf.constant([[1, 4, 5]]))
+    np.testing.assert_array_equal(model(inputs), checkpoint.model(inputs))
 
 
 def test_a_model_is_refused_with_another_vocabulary(trained, tmp_path):
