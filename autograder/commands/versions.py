@@ -1,10 +1,12 @@
 """Tell a student at home where their Python and libraries are not the grader's."""
 
+import io
 import json
+import re
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +16,7 @@ from autograder.upload.modules import Submission
 from autograder.writing import write_tree
 
 GRADER_PYTHON = (3, 10)  # that of Gradescope's default image
+MAGIC = re.compile(r"^[%!].*", re.MULTILINE)
 TOOLS = ("ruff", "vermin")
 PINNED = {"TensorFlow": ("tensorflow-cpu", "tensorflow"), "Keras": ("keras",)}
 
@@ -52,14 +55,14 @@ def too_new(submission: Submission, layout: Layout) -> list[str]:
     provided = {text.encode() for text in layout.provided.values()}
     sources = {path: text for path, text in submission.sources.items() if text not in provided}
     sources |= {
-        f"{layout.notebook}, cell {n}": c.encode(errors="replace")
+        f"{layout.notebook}, cell {n}": MAGIC.sub("", c).encode(errors="replace")
         for n, c in submission.cells or []
     }
     version = "{}.{}".format(*GRADER_PYTHON)
-    found = [*_newer_syntax(sources, version), *_newer_library(sources)]
+    found = dict(_newer_library(sources)) | dict(_newer_syntax(sources, version))
     return [
         f"{place} will fail on Gradescope, which has Python {version}: {why}"
-        for place, why in found[:5]
+        for place, why in [*found.items()][:5]
     ]
 
 
@@ -88,7 +91,8 @@ def _newer_library(sources: dict[str, bytes]) -> list[tuple[str, str]]:
     config.set_format(vermin.formats.from_name("parsable"))
     found = []
     for name, text in sources.items():
-        with suppress(Exception):  # the checks say what is wrong with a file that it cannot parse
+        # The checks say what is wrong with a file that it cannot parse.
+        with suppress(Exception), redirect_stdout(io.StringIO()):
             for finding in vermin.visit(text, config, "-").output_text().splitlines():
                 _, line, _, _, needs, what = finding.split(":", 5)
                 if line and tuple(map(int, needs.split("."))) > GRADER_PYTHON:

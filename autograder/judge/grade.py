@@ -1,6 +1,7 @@
 """Grade one upload from a program."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
@@ -37,6 +38,9 @@ class _Mishaps:
 def run_checks(assignment: Assignment, plugin: object) -> None:
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(variable, None)
+    if str(assignment.course / "tests") not in getattr(sys.modules.get("tests"), "__path__", ()):
+        for name in [name for name in sys.modules if name.partition(".")[0] == "tests"]:
+            del sys.modules[name]  # they are another course's
     # Without the last, pytest lists every folder above the course, and may not be allowed to.
     places = [f"--rootdir={assignment.course}", f"--confcutdir={assignment.course}"]
     mishaps = _Mishaps()

@@ -133,7 +133,7 @@ class Worker:
                 case {"needs tensorflow": True}:
                     raise WantsTensorFlow
                 case {"stop": wire.Raised() as harm}:
-                    self._end(Complaint(harm.text, kind=harm.kind))
+                    self._end(Complaint(harm.text, kind=harm.kind, place=self._place))
                     raise self._stopped()
                 case {
                     "outcomes": [_, *_] as outcomes,
@@ -152,8 +152,9 @@ class Worker:
         except (wire.WireError, RecursionError):
             self._end(Complaint("It disturbed the grader's connection to it."))
             raise self._stopped() from None
-        if complaint := self._watchdog.disk_complaint():
+        if not self.ended.is_set() and (complaint := self._watchdog.disk_complaint()):
             self._end(Complaint(complaint))
+        if self.ended.is_set():  # perhaps just as the reply came
             raise self._stopped()
         self._collect_output()
         if spoilt:
@@ -169,12 +170,12 @@ class Worker:
             self._files.close()
 
     def _exchange(self, message: Any) -> Any:
-        """The reply. Each top-level statement on the way is timed as a call of its own."""
+        """The reply, which may follow word of top-level statements, and wishes for a line."""
         self._place = ""
         try:
             while True:
                 if not self.terms.interactive:
-                    self._watchdog.time_a_call()
+                    self._watchdog.time_a_call(self._place)
                 if message is not None:
                     self._send(message)
                 match reply := wire.receive(self._process.replies, limits.MESSAGE_BYTES):
@@ -210,13 +211,13 @@ class Worker:
             if self.ended.is_set():
                 return
             self._complaint = complaint
+            self.ended.set()
             if dump_stack and sys.platform != "win32":
                 with suppress(OSError):
                     os.kill(self._process.pid, signal.SIGUSR1)
                     time.sleep(0.05)
             with suppress(psutil.Error, OSError, AttributeError):  # it may have no watchdog yet
                 self._watchdog.charge()
-            self.ended.set()
             try:
                 self._status = self._process.end()
             except (GraderFault, OSError) as fault:
@@ -246,7 +247,7 @@ class Worker:
                 wire.Raised(complaint.kind, complaint.text, frames),
                 complaint.slow,
                 None,
-                self._place,
+                complaint.place,
             )
         return Stopped(
             wire.Raised("", _death(self._status), frames), False, self._status, self._place

@@ -1,9 +1,6 @@
 """Measure a worker from outside: time, memory and disk, which it could misreport itself."""
 
-import errno
 import math
-import os
-import stat
 import sys
 import time
 from contextlib import suppress
@@ -14,10 +11,12 @@ from pathlib import Path
 import psutil
 
 from autograder import limits
+from autograder.worker.scratch import excess
 from autograder.worker.users import has_company, strays
 
 # What the loop in `slowness` takes on the machine that the limits were chosen for.
 YARDSTICK_SECONDS = 0.02
+START_SECONDS = 0.5  # the most that a new worker costs; a spawned one first imports TensorFlow
 LONGEST_LOOK_AWAY = 0.3  # after a longer one, the judge itself was suspended or starved
 
 
@@ -49,10 +48,12 @@ class Complaint:
     text: str
     slow: bool = False
     kind: str = ""  # of the exception behind it, if any
+    place: str = ""  # the top-level statement to blame, if any
 
 
 @dataclass
 class _Call:
+    place: str
     cpu: float = 0.0
     blocked: float = 0.0
 
@@ -62,40 +63,49 @@ class Watchdog:
         self.process = psutil.Process(pid)
         self.scratch, self.clock, self.may_fork = scratch, clock, may_fork
         self.memory_at_start = self._memory()
-        self._cpu, self._looked = 0.0, time.monotonic()
+        self._cpu, self._looked = float(sum(self.process.cpu_times()[:2])), time.monotonic()
+        clock.in_workers += min(self._cpu, START_SECONDS)
         self._call: _Call | None = None
+        self._calls: dict[str, _Call] = {}
 
-    def time_a_call(self) -> None:
-        self._call = _Call()
+    def time_a_call(self, place: str) -> None:
+        """Each top-level statement is a call of its own, while the call that led to it waits."""
+        self._call = self._calls.setdefault(place, _Call(place))
 
     def rest(self) -> None:
-        self._call = None
+        self._call, self._calls = None, {}
 
     def complaint(self) -> Complaint | None:
         """Charges the worker for the time since the last look, and holds it to the limits."""
-        call = self._call
+        call, grown = self._call, 0
         with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
-            if self._memory() - self.memory_at_start > limits.MEMORY_BYTES:
-                return Complaint(
-                    f"It used more than {limits.MEMORY_BYTES // limits.MB} MB of memory."
-                )
+            grown = self._memory() - self.memory_at_start
             passed = min(time.monotonic() - self._looked, LONGEST_LOOK_AWAY)
             self._looked, cpu = time.monotonic(), self.charge()
             if call:
                 blocked = max(passed - cpu, 0.0) if self._is_blocked(cpu) else 0.0
                 self.clock.in_workers += blocked
-                call.cpu, call.blocked = call.cpu + cpu, call.blocked + blocked
+                # After a long look away, the time may have been another call's.
+                call.cpu, call.blocked = (
+                    call.cpu + min(cpu, LONGEST_LOOK_AWAY),
+                    call.blocked + blocked,
+                )
+        place = call.place if call else ""
+        if grown > limits.MEMORY_BYTES:
+            return Complaint(
+                f"It used more than {limits.MEMORY_BYTES // limits.MB} MB of memory.", place=place
+            )
         if call:
             allowed, spent = limits.CALL_CPU_SECONDS, call.cpu + call.blocked
             if (
                 call.cpu > allowed and call.cpu > allowed * slowness()
             ) or spent > limits.CALL_SECONDS:
                 text = f"It timed out after {spent:.0f} seconds. Is there an endless loop?"
-                return Complaint(text, slow=True)
+                return Complaint(text, slow=True, place=place)
             if self.clock.run_out:
                 text = "It timed out: this task has used all the time that the run can spare."
                 return Complaint(text, slow=True)
-        return Complaint(said) if (said := self.disk_complaint()) else None
+        return Complaint(said, place=place) if (said := self.disk_complaint()) else None
 
     def charge(self) -> float:
         """Puts the processor time since the last charge on the clock, and returns it."""
@@ -110,32 +120,13 @@ class Watchdog:
         states = set()
         for thread in Path(f"/proc/{self.process.pid}/task").iterdir():
             with suppress(FileNotFoundError, ProcessLookupError):
-                states.add((thread / "stat").read_bytes().rpartition(b")")[2].split()[0])
+                states.add((thread / "stat").read_bytes().rpartition(b")")[2][1:2])
         if b"T" in states:  # whoever stopped it, it goes on: so stopping itself gains it nothing
             self.process.resume()
         return b"R" not in states or (self.may_fork and has_company(self.process.pid))
 
     def disk_complaint(self) -> str | None:
-        waiting = [str(path) for path in {self.scratch, *strays(self.process.pid)}]
-        size = entries = 0
-        while waiting and size <= limits.SCRATCH_BYTES:
-            path, entries = waiting.pop(), entries + 1
-            if entries + len(waiting) > limits.SCRATCH_ENTRIES:
-                return f"It made more than {limits.SCRATCH_ENTRIES} files and folders."
-            try:
-                status = os.lstat(path)
-                size += status.st_size
-                if stat.S_ISDIR(status.st_mode):
-                    waiting += [entry.path for entry in os.scandir(path)]
-            except (FileNotFoundError, NotADirectoryError):
-                continue
-            except OSError as error:
-                if error.errno not in (errno.EACCES, errno.ENAMETOOLONG):
-                    raise
-                return "It made a folder that the grader cannot measure."
-        if size > limits.SCRATCH_BYTES:
-            return f"It wrote more than {limits.SCRATCH_BYTES // limits.MB} MB to disk."
-        return None
+        return excess({self.scratch, *strays(self.process.pid)})
 
     def _memory(self) -> int:
         return int(self.process.memory_info().rss)

@@ -1,5 +1,6 @@
 """One submission's workers: started when first needed, and replaced when they die."""
 
+import re
 import shutil
 import signal
 import tempfile
@@ -23,8 +24,17 @@ CRASHES = (signal.SIGSEGV, signal.SIGABRT)
 LONGEST_TRIAL_SECONDS = 4.0
 # A submission of our own, which takes what honest work needs and is busy for a while.
 WORK = f"""
-import pathlib, time
-def work(seconds):
+import importlib.util, os, pathlib, time
+def fail(error):
+    raise error
+def work(seconds, packages):
+    for package in packages:
+        if not (spec := importlib.util.find_spec(package)):
+            raise ImportError(package + " is not installed.")
+        for top in spec.submodule_search_locations or []:
+            for folder, _, names in os.walk(top, onerror=fail):
+                for name in [name for name in names if name.endswith((".py", ".so"))]:
+                    pathlib.Path(folder, name).read_bytes()
     pathlib.Path("file").write_bytes(b"1" * {limits.NEEDED_DISK_BYTES})
     held = b"1" * {limits.NEEDED_MEMORY_BYTES}
     end = time.monotonic() + seconds
@@ -32,9 +42,8 @@ def work(seconds):
 """
 TRIAL: dict[str, Any] = {
     "sources": {"own/__init__.py": "", "own/work.py": WORK},
-    "probes": {"trial.py": "def run(tree, seconds): tree.get('work')(seconds)"},
+    "probes": {"trial.py": "def run(tree, **case): tree.get('work')(**case)"},
     "known": ["own/work.py"],
-    "packages": [],
     "notebook": "",
     "cells": None,
     "fatal": {},
@@ -81,6 +90,9 @@ class Workers:
         self._running: dict[bool, tuple[bool, Worker]] = {}  # by secrecy; has it TensorFlow?
         self._fatal: dict[bool, dict[str, str]] = {False: {}, True: {}}
         self._own_doing: set[tuple[str, int | str]] = set()  # a file, and how it is known to fail
+        self._libraries = sorted(
+            {*assignment.packages} - {"tensorflow", "keras"}
+        )  # those are loaded
         self._tree = tree_settings(assignment, layout, submission)
 
     def run(
@@ -142,12 +154,16 @@ class Workers:
             ended = worker.ended.is_set()
             failures = [stopped.raised] if stopped else [*found, *worker.passed_over.values()]
             doubt: int | str | None = next(filter(None, map(_doubt, failures)), None)
+            packages = [name for name in self._libraries if any(_blames(f, name) for f in failures)]
+            doubt = doubt or next(iter(packages), None)
             doubt = doubt if not stopped or stopped.status is None else stopped.status
             if doubt is None or (request["file"], doubt) in self._own_doing:
                 break
             # Anyone can send most signals, so the trial lives long enough to get one too.
             killed = isinstance(doubt, int) and doubt < 0 and -doubt not in CRASHES
-            self._try_the_machine(tensorflow, killed * (2 * (time.monotonic() - started) + 0.5))
+            self._try_the_machine(
+                tensorflow, killed * (2 * (time.monotonic() - started) + 0.5), packages
+            )
             if attempt == limits.ATTEMPTS:
                 self._own_doing.add((request["file"], doubt))
         if not secret:
@@ -157,12 +173,14 @@ class Workers:
             raise stopped
         return found, ended
 
-    def _try_the_machine(self, tensorflow: bool, seconds: float) -> None:
+    def _try_the_machine(self, tensorflow: bool, seconds: float, packages: list[str]) -> None:
         """Run the trial in a worker. All that the submission held is freed first, so nothing
         that it does can make this fail."""
         self.close()
-        trial = Worker(tensorflow, self.terms.unattended, TRIAL, clock := Clock())
-        case = {"seconds": min(seconds, LONGEST_TRIAL_SECONDS)}
+        trial = Worker(
+            tensorflow, self.terms.unattended, TRIAL | {"packages": packages}, clock := Clock()
+        )
+        case = {"seconds": min(seconds, LONGEST_TRIAL_SECONDS), "packages": packages}
         try:
             request = {
                 "probe": "trial.run",
@@ -201,6 +219,12 @@ def _doubt(outcome: Any) -> str | None:
         return "memory"
     full = shutil.disk_usage(tempfile.gettempdir()).free < limits.NEEDED_DISK_BYTES
     return "disk" if full or outcome.kind == "OSError" else None
+
+
+def _blames(outcome: Any, package: str) -> bool:
+    """Whether this is how a package would fail that is not installed, or cannot be read."""
+    kinds = ("ImportError", "ModuleNotFoundError", "PermissionError", "OSError")
+    return getattr(outcome, "kind", "") in kinds and package in re.findall(r"\w+", outcome.text)
 
 
 def _as_text(files: dict[str, bytes]) -> dict[str, str]:

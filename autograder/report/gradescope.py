@@ -7,6 +7,7 @@ from autograder.judge.results import CheckResult, Grade
 from autograder.report.table import summary
 
 FORMAT = 1
+STAND_IN = "Hidden checks"
 # Everything is plain text, so nothing that a student prints can become markup.
 AS_TEXT = {"output_format": "text", "test_output_format": "text", "test_name_format": "text"}
 
@@ -65,17 +66,19 @@ def standing_results(earlier: dict[str, Any], notice: str, blank: Grade) -> dict
     """
     hidden = [check for check in blank.checks if check.visibility != "visible"]
     now = {check.number: check.visibility for check in hidden}
-    before = earlier.get("tests") or []
+    before = [test for test in earlier.get("tests") or [] if test.get("name") != STAND_IN]
     tests = [t | {"visibility": now[t["number"]]} if t.get("number") in now else t for t in before]
     absent = {*now.values()} - {test.get("visibility") for test in tests}
     stand_ins = [
-        {"name": "Hidden checks", "score": 0, "max_score": 0, "visibility": visibility}
+        {"name": STAND_IN, "score": 0, "max_score": 0, "visibility": visibility}
         for visibility in sorted(absent)
     ]
-    report = (earlier.get("output") or "") if tests == before else ""  # or its table has them
+    if tests != before or absent:  # a check was visible then, so these may show its points
+        earlier = earlier | {"output": "", "leaderboard": []}
+    report = earlier.get("output") or ""
     extra = earlier.get("extra_data") or {}
-    if extra.get("over_limit"):
-        report = report.partition("\n\n")[2]  # an earlier notice
+    if report.startswith(notice.partition(":")[0]):  # an earlier notice
+        report = report.partition("\n\n")[2]
     return (
         earlier
         | AS_TEXT

@@ -14,7 +14,7 @@ class History:
     def __init__(self, metadata: dict[str, Any], allowed: int) -> None:
         self.allowed, self.now = allowed, read_time(metadata["created_at"])
         listed = metadata.get("previous_submissions") or []
-        earlier = sorted((each for each in listed if _when(each) <= self.now), key=_when)
+        earlier = sorted((each for each in listed if _when(each) < self.now), key=_when)
         notes = [_extra(each) for each in earlier]
         self._ungraded = {read_time(time) for note in notes for time in note.get("ungraded", [])}
         faults = {read_time(time) for note in notes for time in note.get("faults", [])}
@@ -27,9 +27,11 @@ class History:
             if when in faults:
                 self.standing = note.get("standing") or self.standing
                 continue
-            self.standing = (each.get("results") or {}) | {"score": float(each["score"])}
             # One that has lost its mark was past the limit if the ones before it say so.
-            if note.get("over_limit") or when in self._ungraded or self._reopening(when):
+            refused = note.get("over_limit") or when in self._ungraded or self._reopening(when)
+            if each.get("results") or not (refused and self.standing):
+                self.standing = (each.get("results") or {}) | {"score": float(each["score"])}
+            if refused:
                 self._ungraded.add(when)
             else:
                 self._counted.append(when)

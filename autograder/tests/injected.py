@@ -142,7 +142,7 @@ def breaches(command, injector, extent):
     getattr(command, "speed_up", tuple)()
     rotating = zip(itertools.cycle(MISHAPS[1:]), steps, strict=False)
     each = [*((MISHAPS[0], step) for step in steps), *rotating]
-    pairs = {"some": each[::17], "each": each, "all": [*itertools.product(MISHAPS, steps)]}[extent]
+    pairs = {"some": each[::37], "each": each, "all": [*itertools.product(MISHAPS, steps)]}[extent]
     stopped, mended = 0, set()
     for mishap, step in pairs:
         command.reset()

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -17,6 +18,7 @@ import pytest
 from autograder import limits
 from autograder.errors import GraderFault
 from autograder.judge import hiding, launch
+from autograder.judge.grade import grade_upload
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these are Linux's accidents")
 needs_root = pytest.mark.skipif(not hiding.IS_ROOT, reason="needs root")
@@ -198,3 +200,13 @@ def test_modes_come_back_after_a_kill_but_not_while_another_run_needs_them(lab, 
             pass
         assert secret.stat().st_mode & 0o777 == 0o750
     assert secret.stat().st_mode & 0o777 == 0o755
+
+
+def test_an_allowed_package_that_is_missing_is_a_fault_and_a_mistyped_module_is_not(lab):
+    assignment = replace(lab.assignment, packages=["numpy", "absent"])
+    mistyped, missing = (
+        lab.tree(lab.files({"3.3": f"import {name}"}), name) for name in ("numpy.absent_", "absent")
+    )
+    assert grade_upload(assignment, mistyped, only_files=[lab.metrics]).score == 11
+    with pytest.raises(GraderFault, match="absent is not installed"):
+        grade_upload(assignment, missing, only_files=[lab.metrics])

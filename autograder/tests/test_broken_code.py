@@ -19,6 +19,8 @@ BROKEN_F1 = {
     "import os\nwhile 1: os.kill(os.getpid(), 19)  # sleep by SIGSTOP": "timed out",
     "import os\nf = open('f', 'wb', 0)\nwhile f.write(b'1'): os.fsync(f)  # sleep": "timed out",
     "raise OSError(28, 'No space left on device')": "No space left",
+    "import ctypes, threading; threading.Timer(99, id).start()  # sleep\n"
+    "ctypes.CDLL(None).pthread_exit(0)": "timed out",
     "raise KeyboardInterrupt": "KeyboardInterrupt",
     "import ctypes; ctypes.string_at(0)": "crashed Python",
     "return compute_f1_score(reference, candidate)": "calls itself",

@@ -45,6 +45,8 @@ def submit(lab, small_course):
         ([earlier("09:00", "80.0")], "12:00", 80),
         ([earlier("09:00", 0)], "12:00", 0),
         ([earlier("09:00")], "09:00+", 2),
+        ([earlier("09:00")], "09:00", 2),
+        ([earlier("09:00"), earlier("10:00", 0)], "12:00", 80),
         ([earlier("09:00", None)], "12:00", 2),
         ([earlier("09:00", error=True)], "12:00", 2),
         ([earlier("09:00", 0, FAULT)], "12:00", 2),
@@ -81,7 +83,12 @@ def test_the_report_and_its_hidden_total_outlast_refusals_and_a_fault(submit, sm
 def test_the_total_stays_hidden_where_the_report_is_lost_or_older_than_the_policy(submit):
     shown = submit("09:00", [])
     assert "2/2" in shown["output"]
+    lost = submit("12:00", [earlier("09:00", 2)], LIMIT + HIDDEN)
     for results in ({}, shown):
         kept = submit("12:00", [earlier("09:00", 2, results)], LIMIT + HIDDEN)
         assert {test["visibility"] for test in kept["tests"]} == {"hidden"}
         assert kept["score"] == 2 and "2/2" not in kept["output"]
+    assert all(
+        test["visibility"] != "hidden"
+        for test in submit("13:00", [earlier("09:00", 2), earlier("12:00", 2, lost)])["tests"]
+    )

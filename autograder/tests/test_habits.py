@@ -13,6 +13,9 @@ HARMLESS = {
     "from collections import Missing, OrderedDict": "ImportError",
     "captions = load_captions('data/captions.txt')": "FileNotFoundError",
     "for n in range(3): assert CaptionTokenizer().vocab_size == n": "AssertionError",
+    "for len, sorted in np.loadtxt('data/ranges.txt'): pass": "FileNotFoundError",
+    "for n in range(9): open(str(n), 'wb').write(bytes(2**23))": "to disk",
+    "import signal; signal.pause()": "timed out",
     "name = input()": "keyboard",
     "raise SystemExit": "SystemExit",
     "import os; os._exit(0)": "os._exit()",
@@ -53,7 +56,7 @@ def test_a_bad_line_is_passed_over_with_a_note(lab, line, monkeypatch):
 
 
 def test_a_helper_is_treated_alike_and_its_loops_run(lab):
-    helper = "import nltk\nGAP = ''\nfor _ in range(1):\n    GAP += ' '\nassert False\n"
+    helper = "if 1: import nltk, string\nGAP = ''\nfor _ in 'a': GAP += string.whitespace[0]\n1 / 0"
     files = lab.edited(
         lab.metrics, ('" ".join(tokens', "GAP.join(tokens"), ending="from .mine import GAP"
     )
@@ -68,6 +71,19 @@ def test_a_task_that_uses_a_bad_line_fails_alone_and_names_it(lab):
     assert task == "3.3" and "No module named 'pandas'" in said and "import pandas as pd" in said
 
 
+def test_one_tasks_lack_of_time_costs_no_other_its_constant(lab, monkeypatch):
+    for name, seconds in {
+        "CALL_SECONDS": 1,
+        "GRADE_SECONDS": 242,
+        "TASK_RESERVE_SECONDS": 20,
+    }.items():
+        monkeypatch.setattr(limits, name, seconds)
+    files = lab.files({"3.1": "while True: pass"})
+    files[lab.metrics] = files[lab.metrics].replace("return 2 *", "return TWO *")
+    files[lab.metrics] += "import time\nTWO = time.sleep(0.6) or 2\n"
+    assert list(lab.lost(lab.grade(lab.tree(files), lab.metrics))) == ["3.1"]
+
+
 def test_settings_and_self_tests_in_every_tensorflow_file_cost_nothing(lab):
     endings = {
         "2.5": """
@@ -78,7 +94,8 @@ keras.mixed_precision.set_global_policy("mixed_float16")
 np.seterr(all="raise")
 import os; os.environ["TF_USE_LEGACY_KERAS"] = "1"
 """,
-        "2.3": "keras.backend.set_floatx('float64')\ntf.compat.v1.disable_eager_execution()",
+        "2.3": "keras.backend.set_floatx('float64')\ntf.compat.v1.disable_eager_execution()\n"
+        "tf.experimental.numpy.experimental_enable_numpy_behavior(dtype_conversion_mode='all')",
         "2.1": "tf.config.threading.set_intra_op_parallelism_threads(4)\nimport scipy.stats",
         "4.2": "tf.config.run_functions_eagerly(True)\nfrom tqdm import tqdm\n[*tqdm(range(3))]",
     }
@@ -87,7 +104,7 @@ import os; os.environ["TF_USE_LEGACY_KERAS"] = "1"
         files[lab.task_files[task]] += ending
     grade = lab.grade(lab.tree(files))
     assert (grade.score, lab.lost(grade)) == (100, {})
-    assert len(grade.notes) == 6 and not [note for note in grade.notes if "Assertion" in note]
+    assert len(grade.notes) == 7 and not [note for note in grade.notes if "Assertion" in note]
 
 
 def test_unseeded_draws_are_the_same_on_every_run(lab):

@@ -17,8 +17,8 @@ EXPLODE = "raise SystemExit('this must not run')"
 
 
 def notebook(*cells):
-    runner = Statements(Path(), fatal={}, tell=lambda message: None)
-    return LazyNotebook({}, list(enumerate(cells, start=1)), "a.ipynb", runner)
+    runner = Statements(Path("/nowhere/tree"), fatal={}, tell=lambda message: None)
+    return LazyNotebook({}, list(enumerate(cells, start=1)), "/nowhere/tree/a.ipynb", runner)
 
 
 def test_any_order_of_cells_gives_the_same_task():
@@ -69,7 +69,7 @@ def test_a_syntax_error_names_its_cell_and_line_and_spares_the_rest():
     broken = notebook(STUB, f"{HELPER}\n\ndef task(x):\n    return x +", SETUP)
     with pytest.raises(SyntaxError) as raised:
         broken.get("task")
-    assert (raised.value.filename, raised.value.lineno) == ("a.ipynb, cell 2", 5)
+    assert (raised.value.filename, raised.value.lineno) == ("/nowhere/tree/a.ipynb, cell 2", 5)
     assert broken.get("helper")(1.5) == 1
 
 

@@ -59,11 +59,24 @@ def archived(lab, files, form):
     return {Path(made).name: Path(made).read_bytes()}
 
 
+def sparse_header():
+    """One that promises a further block, and ends."""
+    header = bytearray(tarfile.TarInfo("a").tobuf(tarfile.GNU_FORMAT))
+    header[156], header[482], header[148:156] = ord(tarfile.GNUTYPE_SPARSE), 1, b" " * 8
+    header[148:156] = b"%06o\0 " % sum(header)
+    return bytes(header)
+
+
 PACKINGS = {
     "stencil beside": lambda lab, files: files | under("student", stencil(lab)),
     "stencil on top": lambda lab, files: under("solved", files) | stencil(lab),
     "stencil beside six files": lambda lab, files: (
         flat(lab, files) | under("student", stencil(lab))
+    ),
+    "unrelated archives": lambda lab, files: (
+        {path: files[path] for path in (lab.tokenizer, lab.metrics)}
+        | archived(lab, {f"{n}.py": "" for n in range(600)}, "zip")
+        | {"cut.tar": sparse_header()}
     ),
     "zip inside": lambda lab, files: archived(lab, files, "zip"),
     "tarball inside": lambda lab, files: archived(lab, files | LITTER, "gztar"),
@@ -90,7 +103,8 @@ PACKINGS = {
 def test_packing_does_not_change_the_score(lab, packing, form):
     upload = getattr(lab, form)(PACKINGS[packing](lab, lab.files()))
     found = read_submission(upload, open_goldens(lab.assignment.public_goldens).layout)
-    assert not found.problems
+    assert not found.problems.keys() & {lab.tokenizer, lab.metrics}
+    assert not found.problems or packing == "unrelated archives"
     assert lab.grade_lightly(upload).score == 35
 
 
@@ -102,6 +116,19 @@ def test_the_report_names_the_copy_that_it_graded(lab):
 def test_a_file_that_only_shares_a_name_does_not_displace_the_stencil(lab):
     grade = lab.grade_lightly(under("student", stencil(lab)) | {"hw1/metrics.py": "def f(): pass"})
     assert {task.status for task in grade.tasks} == {"to do"}
+
+
+def test_a_courses_reference_is_not_taken_for_the_students_work(lab):
+    grade = lab.grade_lightly(under("student", stencil(lab)) | under("reference", lab.files()))
+    assert {task.status for task in grade.tasks} == {"to do"}
+
+
+def test_the_students_hyperparameters_beat_the_stencils(lab):
+    files = flat(lab, lab.files()) | {"hyperparameters.py": "MINE = 1"} | stencil(lab)
+    assert (
+        read_submission(lab.tree(files), lab.layout).sources["src/hyperparameters.py"]
+        == b"MINE = 1"
+    )
 
 
 def test_six_flat_files_with_helpers_and_noise_score_100(lab):

@@ -1,10 +1,6 @@
 """What an upload's files are, wherever they lie: which are litter, and how one is read."""
 
 import io
-import lzma
-import tarfile
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,10 +16,6 @@ ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 BESIDE_SOURCE = {"data", "checkpoints", "tests"}
 TARBALLS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 ARCHIVES = (".zip", *TARBALLS)
-UNREADABLE = (
-    *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
-    *(OSError, EOFError, ValueError, RuntimeError, OverflowError),
-)
 
 
 @dataclass(frozen=True)
@@ -49,7 +41,9 @@ def reading(name: object) -> Iterator[None]:
     """Damage is the upload's, and refused. A read that the machine fails is the grader's fault."""
     try:
         yield
-    except UNREADABLE as error:
+    except (Refusal, GraderFault, MemoryError):
+        raise
+    except Exception as error:  # the errors for a malformed archive are of every kind
         if is_accident(error):
             raise GraderFault(f"{name} cannot be read: {error}") from error
         raise Refusal(f"{name} is damaged: {error}") from error

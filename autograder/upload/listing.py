@@ -53,7 +53,7 @@ class Listing:
                 found = list(self._walk(path.resolve()))
             else:
                 found = [whole] if whole.has(suffixes) else self._open(whole)
-        self._found = sorted(found, key=lambda file: file.path)
+        self._found = _students_own(found)
         self.files = [file for file in self._found if file.has(suffixes)]
 
     def unpacked(self) -> list[File]:
@@ -63,7 +63,7 @@ class Listing:
             if archive.has(ARCHIVES):
                 try:
                     with reading(archive.path):
-                        inside = sorted(self._open(archive), key=lambda file: file.path)
+                        inside = _students_own(self._open(archive))
                 except Refusal as refusal:
                     self.damage.append(str(refusal))
                     continue
@@ -151,12 +151,21 @@ class Listing:
             for info in archive:
                 self._spend(info.size / limits.MB, "MB in its tarballs")
                 path, file, link = PurePosixPath(info.name), None, None
-                wanted = self._wants(info.name) and not any(is_litter(p, set()) for p in path.parts)
                 if info.issym() or info.islnk():
                     link = "../" * info.islnk() * (len(path.parts) - 1) + info.linkname
-                elif info.isreg() and wanted and (content := archive.extractfile(info)):
+                elif (
+                    info.isreg()
+                    and self._may_need(path, info.size)
+                    and (content := archive.extractfile(info))
+                ):
                     file = File(path, info.size, partial(open_file, self._keep(content)))
                 yield Member(info.name, file, link)
+
+    def _may_need(self, path: PurePosixPath, size: int) -> bool:
+        """What makes a folder litter may come later, so this errs towards keeping."""
+        if path.name.lower().endswith(ARCHIVES) and size > limits.UNPACKED_BYTES / limits.ARCHIVES:
+            return False  # data
+        return self._wants(path.name) and not any(is_litter(part, set()) for part in path.parts)
 
     def _keep(self, stream: IO[bytes]) -> Path:
         with tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as copy:
@@ -179,6 +188,14 @@ class _ShortHeader(tarfile.TarInfo):
         if not self.isreg() and self.size > LONGEST_HEADER * 128:
             raise Refusal(f"A tarball in the upload has a header of {self.size:,} bytes.")
         return super()._proc_member(archive)  # type: ignore[misc]
+
+
+def _students_own(files: list[File]) -> list[File]:
+    """In a course's whole repository, the `reference/` beside `student/` is not the student's."""
+    folders = {folder for file in files for folder in file.path.parents}
+    solutions = {folder.with_name("reference") for folder in folders if folder.name == "student"}
+    own = (file for file in files if solutions.isdisjoint(file.path.parents))
+    return sorted(own, key=lambda file: file.path)
 
 
 def _fail(error: OSError) -> None:

@@ -1,6 +1,7 @@
 """Work out which of an upload's files is which, and lay them out as the stencil does."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -100,6 +101,9 @@ def _is_untouched(text: bytes, tasks: list[str]) -> bool:
 
 def _arrange(files: list[File], choices: dict[str, Choice], layout: Layout) -> Submission:
     submission = Submission()
+    [(root, _)] = Counter(
+        str(c.files[0].path).removesuffix(w) for w, c in choices.items()
+    ).most_common(1)
     for wanted in layout.files:
         choice = choices.get(wanted)
         if not choice:
@@ -109,7 +113,9 @@ def _arrange(files: list[File], choices: dict[str, Choice], layout: Layout) -> S
             submission.problems[wanted] = (
                 f"The upload has different candidates for {wanted}: {names}. Keep only one."
             )
-        elif not (found := choice.files[0].path).match(wanted):
+        elif str(found := choice.files[0].path).removesuffix(wanted) != root or not found.match(
+            wanted
+        ):
             submission.notes.append(f"Took {found} as {wanted}.")
     if doubled := next((choice for choice in choices.values() if choice.beaten), None):
         submission.notes.append(
@@ -119,8 +125,10 @@ def _arrange(files: list[File], choices: dict[str, Choice], layout: Layout) -> S
 
     sources = _relocate(files, choices)
     for wanted in layout.editable:
-        if wanted not in sources and (best := _best(wanted, _named(wanted, files))):
-            sources[wanted] = best[0].read()
+        stock = layout.provided.get(wanted, "").encode()
+        edited = [file for file in _named(wanted, files) if digest(file.read()) != digest(stock)]
+        if digest(sources.get(wanted, stock)) == digest(stock) and edited:
+            sources[wanted] = _best(wanted, edited)[0].read()
     submission.notes += _restore_provided(sources, layout)
     submission.sources = {path: text for path, text in sources.items() if path not in layout.files}
     submission.sources |= {wanted: c.text for wanted, c in choices.items() if not c.differ}
@@ -153,13 +161,13 @@ def _best(wanted: str, files: list[File]) -> list[File]:
 
 def _relocate(files: list[File], choices: dict[str, Choice]) -> dict[str, bytes]:
     """Strip the wrapper folders, so that helper modules lie where the task files expect them."""
-    taken = [(c.begun, PurePosixPath(wanted), c.files[0].path) for wanted, c in choices.items()]
-    _, wanted, found = max(taken, key=lambda each: (each[0], _shared_parts(*each[1:])))
-    depth = _shared_parts(wanted, found)
-    theirs = found.parents[depth]
+    taken = [(c.begun, PurePosixPath(wanted), c.files[0]) for wanted, c in choices.items()]
+    _, wanted, found = max(taken, key=lambda each: (each[0], _shared_parts(each[1], each[2].path)))
+    depth = _shared_parts(wanted, found.path)
+    theirs = found.path.parents[depth]
     ours = wanted.parents[depth] if depth else PurePosixPath()
-    beside = read_sources([file for file in files if file.path.is_relative_to(theirs)])
-    return {str(ours / path.relative_to(theirs)): text for path, text in beside.items()}
+    beside = [f for f in files if f.path.is_relative_to(theirs) and f.packed == found.packed]
+    return {str(ours / at.relative_to(theirs)): text for at, text in read_sources(beside).items()}
 
 
 def _restore_provided(sources: dict[str, bytes], layout: Layout) -> list[str]:

@@ -18,6 +18,7 @@ from autograder.upload.modules import Submission, read_sources, standing
 @dataclass(frozen=True)
 class Notebook:
     path: PurePosixPath
+    packed: int
     code: list[tuple[int, str]]  # each code cell's place among all cells, from 1, and its source
     outputs: list[list[str]]  # for each code cell: "error", "picture" or "text" for each output
 
@@ -35,7 +36,8 @@ def read_notebook_upload(path: Path, layout: Layout) -> Submission:
             candidates += _candidates([file for file in files if file.packed], layout, damage)
         notebook = _choose(candidates, layout, damage)
         folder = notebook.path.parent
-        beside = [f for f in files if f.has((".py",)) and f.path.is_relative_to(folder)]
+        near = [f for f in files if f.has((".py",)) and f.path.is_relative_to(folder)]
+        beside = [f for f in near if f.packed == notebook.packed]
         sources = {str(at.relative_to(folder)): text for at, text in read_sources(beside).items()}
 
     sources |= {name: text.encode() for name, text in layout.provided.items()}
@@ -103,7 +105,7 @@ def _read(file: File) -> Notebook:
         raise Refusal(f"{file.path} is damaged or is not a notebook: {error!s:.200}") from error
     if sum(len(source) for _, source in code) > limits.SOURCE_BYTES:
         raise Refusal(f"{file.path} has more than {limits.SOURCE_BYTES // limits.MB} MB of code.")
-    return Notebook(file.path, code, outputs)
+    return Notebook(file.path, file.packed, code, outputs)
 
 
 def _text(file: File) -> str:

@@ -12,7 +12,6 @@ import numpy as np
 from autograder.wire import Raised
 
 OUT_OF_MEMORY = ("MemoryError", "ResourceExhaustedError")
-EAGER = "tensorflow.python.eager.context"  # where `enable_check_numerics` leaves its callback
 IDLE_THREADS = 8  # tqdm, for one, leaves a thread asleep
 
 _entropy = random.Random()
@@ -22,6 +21,7 @@ def settings() -> dict[str, Any]:
     """Those that change what other code computes."""
     found: dict[str, Any] = {"the recursion limit": min(sys.getrecursionlimit(), 1000)}
     if (tf := sys.modules.get("tensorflow")) and (keras := sys.modules.get("keras")):
+        inner = sys.modules["tensorflow.python"]  # for settings that have no public getter
         found |= {
             "Keras' precision": (
                 keras.mixed_precision.global_policy().name,
@@ -31,7 +31,8 @@ def settings() -> dict[str, Any]:
             "eager execution": (tf.executing_eagerly(), tf.config.functions_run_eagerly()),
             "TensorFlow's behaviour": tf.__internal__.tf2.enabled(),
             "the choice of Keras": os.environ.get("TF_USE_LEGACY_KERAS"),
-            "what follows each operation": len(sys.modules[EAGER].context().op_callbacks),
+            "the checking of numerics": len(inner.eager.context.context().op_callbacks),
+            "the promotion of types": inner.framework.ops.is_auto_dtype_conversion_enabled(),
             "compilation by XLA": tf.config.optimizer.get_jit(),
         }
     return found

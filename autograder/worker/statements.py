@@ -3,7 +3,9 @@
 import __future__
 
 import ast
+import builtins
 import copy
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,9 +14,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from autograder.wire import Raised
 from autograder.worker import state
+from autograder.worker.scratch import excess
 from autograder.worker.unfit import NeedsTensorFlow, Unfit
 
+TOO_QUICK_TO_FILL = 0.002  # seconds, below which a statement has written little
 DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 IMPORTS = (ast.Import, ast.ImportFrom)
 
@@ -51,7 +56,9 @@ class Statements:
         for statement in (part for whole in module.body for part in one_import_each(whole)):
             if error := self.run(statement, path, namespace):
                 failures[self._line_of(statement, path)] = error
-                for name in bound_names(statement):
+                for inner in _imports_within(statement):
+                    self.run(inner, path, namespace)
+                for name in {*bound_names(statement)} - vars(builtins).keys():
                     namespace.setdefault(name, Unavailable(error))
         return failures
 
@@ -64,7 +71,7 @@ class Statements:
         if place in self._fatal:
             return Unfit(f"{line} was passed over. {self._fatal[place]}")
         self._go_to(place)
-        error, settings = None, state.settings()
+        error, settings, started = None, state.settings(), time.monotonic()
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 exec(compiled(statement, file), namespace)
@@ -74,7 +81,10 @@ class Statements:
             if type(raised).__name__ == "BdbQuit":
                 raise
             error = raised
-        if harm := state.harm_since(settings, type(error).__name__):
+        harm = state.harm_since(settings, type(error).__name__)
+        if time.monotonic() - started > TOO_QUICK_TO_FILL and (said := excess([self._root.parent])):
+            harm = Raised("", said)
+        if harm:
             self._tell({"stop": harm})  # and the judge ends this worker
         self._go_to(outer)
         return error
@@ -101,6 +111,12 @@ def one_import_each(tree: ast.stmt) -> list[ast.stmt]:
     for part, alias in zip(parts, tree.names, strict=True):
         part.names = [alias]
     return [*parts]
+
+
+def _imports_within(tree: ast.AST) -> Iterator[ast.stmt]:
+    """Those in a block that failed, as tasks may need the ones after the failure."""
+    for child in [] if isinstance(tree, DEFINITIONS) else ast.iter_child_nodes(tree):
+        yield from one_import_each(child) if isinstance(child, IMPORTS) else _imports_within(child)
 
 
 def bound_names(node: ast.AST) -> Iterator[str]:

@@ -237,7 +237,7 @@ class _Gate:
         if name in ("tensorflow", "keras"):
             raise NeedsTensorFlow
         if path is None and name not in self.allowed and self.tree.called_by_student():
-            raise ModuleNotFoundError(f"No module named {name!r} is installed in the grader")
+            raise ModuleNotFoundError(f"No module named {name!r} in the grader")
 
 
 class _MovedHelpers:

@@ -1,11 +1,12 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
 from src.data.splits import split_images
-from src.preprocessing.preprocess import load_captions
+from src.preprocessing.preprocess import CaptionTokenizer, load_captions
 
 EXPECTED = {"a.jpg": ["a dog running", "the café"], "b.png": ["a big cat"]}
 KAGGLE = 'image,caption\na.jpg,"A dog, running ."\na.jpg,The café\nb.png,"A ""big"" cat"\n'
@@ -109,3 +110,18 @@ def test_the_tokenizer_and_the_metrics_import_nothing_heavy(tree):
     code = "import sys, src.evaluation.metrics, src.preprocessing.preprocess; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tree, text=True).split()
     assert not {"tensorflow", "tqdm", "sacrebleu", "src.hyperparameters"}.intersection(loaded)
+
+
+@pytest.mark.parametrize("tie", [str, lambda word: word[::-1], lambda word: -ord(word[0])])
+def test_loading_a_vocabulary_restores_a_students_own_word_list(tie, tmp_path):
+    class Own(CaptionTokenizer):
+        def fit(self, captions):
+            super().fit(captions)
+            counts = Counter(" ".join(*captions.values()).split())
+            self.words = sorted(counts, key=lambda word: (-counts[word], tie(word)))
+            self.word2idx |= {word: index for index, word in enumerate(self.words, 4)}
+            self.idx2word = dict(map(reversed, self.word2idx.items()))
+
+    (saved := Own(min_word_freq=1)).fit({"a": ["the the the on on cat cat a red dog is"]})
+    saved.save(tmp_path / "vocab.json")
+    assert Own.load(tmp_path / "vocab.json").words == saved.words

@@ -144,9 +144,20 @@ class CaptionTokenizer:
         stored = json.loads(Path(path).read_bytes())
         if stored.get("format") != VOCABULARY_FORMAT:
             raise ValueError(f"{path} is not a vocabulary of format {VOCABULARY_FORMAT}")
-        tokenizer = cls(stored["max_vocab_size"], stored["min_word_freq"])
-        with suppress(NotImplementedError):  # `fit` may set attributes of your own
-            tokenizer.fit({"": [" ".join(stored["words"][4:])] * tokenizer.min_word_freq})
+        words = stored["words"][4:]
+
+        def fitted(*more: str) -> CaptionTokenizer:
+            tokenizer = cls(stored["max_vocab_size"], stored["min_word_freq"])
+            with suppress(NotImplementedError):
+                tokenizer.fit({"": [" ".join(words)] * tokenizer.min_word_freq + [*more]})
+            return tokenizer
+
+        # `fit` may set attributes of your own, so it has to find these words in this order.
+        # Wherever it breaks a tie the other way, the words up to there are counted once more.
+        ids = [*map(fitted().word2idx.get, words, [0] * len(words))]
+        tokenizer = fitted(
+            *(" ".join(words[:n]) for n in range(1, len(ids)) if ids[n] < ids[n - 1])
+        )
         tokenizer.idx2word = dict(enumerate(stored["words"]))
         tokenizer.word2idx = {word: index for index, word in tokenizer.idx2word.items()}
         tokenizer.vocab_size = len(tokenizer.idx2word)

@@ -1,6 +1,7 @@
 """The one training loop that every model of this assignment uses."""
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -57,7 +58,8 @@ def fit(
     """
     # One eager call creates the weights, and gives readable errors.
     example = inputs(data.train, *next(data.train.batches(2)))
-    with eagerly():
+    with eagerly(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*unbuilt state")  # this call is what builds it
         loss(*example, training=False)
     weights = [weight for layer in layers for weight in layer.trainable_weights]
     steps = math.ceil(len(data.train.tokens) / schedule.batch_size)
