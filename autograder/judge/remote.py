@@ -143,7 +143,7 @@ class Worker:
                     # Copying them again holds a forged reply to the limits of an honest one.
                     outcomes = [o if type(o) is wire.Raised else wire.plain(o) for o in outcomes]
                     self.passed_over = {
-                        str(k): v for k, v in notes.items() if type(v) is wire.Raised
+                        str(line): why for line, why in notes.items() if type(why) is wire.Raised
                     }
                 case _:
                     raise wire.WireError
@@ -154,7 +154,8 @@ class Worker:
             raise self._stopped() from None
         if not self.ended.is_set() and (complaint := self._watchdog.disk_complaint()):
             self._end(Complaint(complaint))
-        if self.ended.is_set():  # perhaps just as the reply came
+        # It may have been ended just as the reply came, or lost its files to a cleaner of /tmp.
+        if self.ended.is_set() or not self._watchdog.scratch.exists():
             raise self._stopped()
         self._collect_output()
         if spoilt:
@@ -170,7 +171,7 @@ class Worker:
             self._files.close()
 
     def _exchange(self, message: Any) -> Any:
-        """The reply, which may follow word of top-level statements, and wishes for a line."""
+        """Before it replies, a worker may name the statement that it is at, or ask for a line."""
         self._place = ""
         try:
             while True:

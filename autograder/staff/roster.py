@@ -101,7 +101,8 @@ def _metadata_home(inside: Iterable[Path]) -> Path | None:
 def _unpack(archive: zipfile.ZipFile, folder: Path) -> None:
     for member in archive.infolist():
         if member.filename.lower().endswith(GRADED_SUFFIXES):
-            if member.file_size > limits.NOTEBOOK_BYTES:
+            is_archive = member.filename.lower().endswith(ARCHIVES)
+            if member.file_size > (limits.TARBALL_BYTES if is_archive else limits.NOTEBOOK_BYTES):
                 raise GraderFault(f"{member.filename} is too large to unpack. Unzip the export.")
             archive.extract(member, folder)
         elif len(parts := PurePosixPath(member.filename).parts[:-1]) in (1, 2):

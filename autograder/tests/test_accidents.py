@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -70,6 +71,13 @@ def test_a_worker_that_gets_a_signal_costs_nothing(lab, sent):
     with meddling(lambda worker: worker.send_signal(sent), times=1):
         grade = lab.grade(lab.tree(files), lab.metrics)
     assert (grade.score, grade.notes) == (15, [])
+
+
+def test_a_worker_whose_files_are_cleaned_away_costs_nothing(lab):
+    files = lab.edited(lab.tokenizer, ending=SLOW.format(0.5))
+    with meddling(lambda worker: shutil.rmtree(worker.cwd()), times=1):
+        grade = lab.grade_lightly(files)
+    assert (grade.score, grade.notes) == (35, [])
 
 
 def test_a_machine_that_kills_every_worker_is_at_fault(lab):
