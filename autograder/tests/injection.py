@@ -34,7 +34,7 @@ def arm(path):
         if not lines:
             return
         name = f"{event} at {lines}"
-        mishap, command, target = shared[:PLAN].rstrip(b"\0").decode().split("|")
+        mishap, command, target, *_ = shared[:PLAN].rstrip(b"\0").decode().split("|") + [""] * 2
         if mishap == "watch" and shared.find(name.encode()) < 0:
             end = shared.find(b"\0", PLAN)
             shared[end : end + len(name) + 1] = name.encode() + b"\n"
@@ -91,7 +91,10 @@ class Injector:
         from autograder.commands.cli import main
 
         self.plan("||")
-        self.launch.warm_up(tensorflow=False)
+        if mishap == "watch" or "launch.py" in target or "worker/main.py" in target:
+            self.launch._forker.cache_clear()  # this may hurt the forker, so no later run gets it
+        else:
+            self.launch.warm_up(tensorflow=False)
         ended, held = os.pipe()
         if not (child := os.fork()):
             status = 1
@@ -99,8 +102,6 @@ class Injector:
                 os.dup2(log := os.open(self.log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)
                 os.dup2(log, 2)
                 self.plan(f"{mishap}|{os.getpid()}|{target}")
-                if mishap == "watch" or "launch.py" in target or "worker/main.py" in target:
-                    self.launch._forker.cache_clear()  # the shared one must outlive this run
                 signal.alarm(30)
                 arm(self.path)
                 main([*map(str, arguments)])
