@@ -48,8 +48,9 @@ def nearest_mistake(assignment: Assignment) -> tuple[float, str]:
             readings = goldens.expected(key).outputs
             distances[mistake.id].append(min(distance(one, mistake.outputs) for one in readings))
     names = open_goldens(assignment.staff_goldens).about["mistakes"]
-    # One at no distance has the right numbers in the wrong type, which takes no tolerance.
-    return min((max(found), names[mistake]) for mistake, found in distances.items() if any(found))
+    # One within the tolerance has the wrong type, or is rounded, and a rule of its own catches it.
+    gaps = ((max(found), names[mistake]) for mistake, found in distances.items())
+    return min(gap for gap in gaps if gap[0] > TOLERANCE)
 
 
 def main(pythons: list[str]) -> None:

@@ -42,6 +42,7 @@ def test_any_order_of_cells_gives_the_same_task():
         ["if 0:\n    N = 0\nelif 1:\n    print(missing)\n    N = 11", "task = lambda x: N"],
         ["N = None\nif N is None:\n    N = 4\n    M = 7", "task = lambda x: N + M"],
         ["with memoryview(b''):\n    m = model.fit()\n    N = 11", "task = lambda x: N"],
+        ["try:\n    d = load_coco()\n    N = 11\nexcept OSError:\n    N = 0", "task = lambda x: N"],
         ["if __name__ == '__main__':\n    N = 11", "task = lambda x: N"],
         ["A = []\nfor n in (4, 7):\n    A.append(n)", "task = lambda x: sum(A)"],
         ["def training_rate():\n    return 11", "N = training_rate()", "task = lambda x: N"],

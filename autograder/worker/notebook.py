@@ -160,6 +160,9 @@ def _independent_parts(tree: ast.stmt) -> Iterator[ast.stmt]:
                     nothing: ast.stmt = ast.copy_location(ast.Pass(), part)
                     first, second = (part, nothing) if inner in body else (nothing, part)
                     yield ast.copy_location(ast.If(test, [first], [second]), part)
+        case ast.Try(body, _, orelse, last) if _does_heavy_work(tree, own=()):  # as if it worked
+            for inner in [*body, *orelse, *last]:
+                yield from _independent_parts(inner)
         case ast.With(items, body) if not any(item.optional_vars for item in items):
             for part in (part for inner in body for part in _independent_parts(inner)):
                 yield ast.copy_location(ast.With(items, [part]), part)
