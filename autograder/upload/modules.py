@@ -1,7 +1,7 @@
 """Work out which of an upload's files is which, and lay them out as the stencil does."""
 
 import re
-from collections import Counter
+import statistics
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -101,9 +101,8 @@ def _is_untouched(text: bytes, tasks: list[str]) -> bool:
 
 def _arrange(files: list[File], choices: dict[str, Choice], layout: Layout) -> Submission:
     submission = Submission()
-    [(root, _)] = Counter(
-        str(c.files[0].path).removesuffix(w) for w, c in choices.items()
-    ).most_common(1)
+    roots = {wanted: str(c.files[0].path).removesuffix(wanted) for wanted, c in choices.items()}
+    usual_root = statistics.mode(roots.values())
     for wanted in layout.files:
         choice = choices.get(wanted)
         if not choice:
@@ -113,9 +112,7 @@ def _arrange(files: list[File], choices: dict[str, Choice], layout: Layout) -> S
             submission.problems[wanted] = (
                 f"The upload has different candidates for {wanted}: {names}. Keep only one."
             )
-        elif str(found := choice.files[0].path).removesuffix(wanted) != root or not found.match(
-            wanted
-        ):
+        elif not (found := choice.files[0].path).match(wanted) or roots[wanted] != usual_root:
             submission.notes.append(f"Took {found} as {wanted}.")
     if doubled := next((choice for choice in choices.values() if choice.beaten), None):
         submission.notes.append(
@@ -126,9 +123,10 @@ def _arrange(files: list[File], choices: dict[str, Choice], layout: Layout) -> S
     sources = _relocate(files, choices)
     for wanted in layout.editable:
         stock = layout.provided.get(wanted, "").encode()
-        edited = [file for file in _named(wanted, files) if digest(file.read()) != digest(stock)]
+        texts = read_sources(named := _named(wanted, files))
+        edited = [file for file in named if digest(texts[file.path]) != digest(stock)]
         if digest(sources.get(wanted, stock)) == digest(stock) and edited:
-            sources[wanted] = _best(wanted, edited)[0].read()
+            sources[wanted] = texts[_best(wanted, edited)[0].path]
     submission.notes += _restore_provided(sources, layout)
     submission.sources = {path: text for path, text in sources.items() if path not in layout.files}
     submission.sources |= {wanted: c.text for wanted, c in choices.items() if not c.differ}
