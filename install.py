@@ -29,11 +29,8 @@ def wanted_lists() -> list[Path]:
         extra = [LISTS / "student.txt", HERE / "student" / "requirements.txt"]
     else:
         extra = []
-    return [
-        LISTS / "grading.txt",
-        *LISTS.glob("course.txt"),
-        *extra,
-    ]  # only the zips have the second
+    course = LISTS.glob("course.txt")  # only the zips have it
+    return [LISTS / "grading.txt", *course, *extra]
 
 
 def run(*command: object) -> None:

@@ -14,3 +14,9 @@ def printable(text: str) -> str:
 def shorten(text: str, characters: int, lines: int = 1000) -> str:
     kept = "\n".join(text[:characters].split("\n")[:lines])
     return printable(kept + (" ... (cut)" if text[len(kept) :].strip() else ""))
+
+
+def last_error(log: str) -> str | None:
+    """The line that ends the last traceback in a process's output."""
+    errors: list[str] = re.findall(r"^\w*Error\b.*", log, re.MULTILINE)
+    return errors[-1] if errors else None

@@ -1,7 +1,6 @@
 """Start and end worker processes: forked on Linux, spawned where forking is unsafe."""
 
 import os
-import re
 import socket
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from typing import IO
 
 from autograder.course import PACKAGE
 from autograder.errors import GraderFault
+from autograder.text import last_error
 from autograder.worker.users import clear_away
 
 FORKS = sys.platform == "linux" and os.environ.get("CAPTIONLAB_START") != "spawn"
@@ -103,8 +103,8 @@ def _fork(tensorflow: bool, scratch: Path, output: IO[bytes]) -> Process:
         with suppress(OSError, ValueError):
             return int(lifeline.recv(32))
         log.seek(0)
-        errors = re.findall(r"^\w*Error\b.*", log.read().decode(errors="replace"), re.MULTILINE)
-        reason = errors[-1] if errors else "Was it killed, or is the machine out of memory?"
+        error = last_error(log.read().decode(errors="replace"))
+        reason = error or "Was it killed, or is the machine out of memory?"
         raise GraderFault(f"The process that starts workers has ended. {reason}")
 
     def end() -> int:

@@ -21,7 +21,7 @@ from autograder import limits, wire
 from autograder.errors import GraderFault, cause_of
 from autograder.judge import launch
 from autograder.judge.watchdog import Clock, Complaint, Watchdog
-from autograder.text import printable
+from autograder.text import last_error, printable
 from autograder.worker.users import has_landlock
 
 WATCH_EVERY_SECONDS = (0.05, 0.15)  # at random, so that no code can be awake just when it is seen
@@ -61,7 +61,7 @@ class Worker:
     """Making one runs none of the submission's code, so a failure to is the grader's fault."""
 
     def __init__(self, tensorflow: bool, terms: Terms, tree: dict[str, Any], clock: Clock) -> None:
-        self.terms = terms
+        self.tensorflow, self.terms = tensorflow, terms
         self.printed = ""
         self.passed_over: dict[str, wire.Raised] = {}
         self.ended = threading.Event()
@@ -120,8 +120,8 @@ class Worker:
 
     def last_words(self) -> str:
         """Why a worker that ran none of the submission's code has ended."""
-        if errors := re.findall(r"^\w*Error\b.*", self.printed, re.MULTILINE):
-            return str(errors[-1])
+        if error := last_error(self.printed):
+            return error
         if self._status < 0:
             return f"It was killed, by signal {-self._status}. Is the machine out of memory?"
         return f"It left no word. Is the disk full, in {tempfile.gettempdir()}?"
@@ -244,15 +244,10 @@ class Worker:
         frames = [f"{path}, line {line}" for path, line in reversed(dict.fromkeys(places[:4]))]
         self.close()
         if complaint := self._complaint:
-            return Stopped(
-                wire.Raised(complaint.kind, complaint.text, frames),
-                complaint.slow,
-                None,
-                complaint.place,
-            )
-        return Stopped(
-            wire.Raised("", _death(self._status), frames), False, self._status, self._place
-        )
+            raised = wire.Raised(complaint.kind, complaint.text, frames)
+            return Stopped(raised, slow=complaint.slow, place=complaint.place)
+        raised = wire.Raised("", _death(self._status), frames)
+        return Stopped(raised, status=self._status, place=self._place)
 
 
 def _death(status: int) -> str:

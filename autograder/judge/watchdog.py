@@ -63,7 +63,7 @@ class Watchdog:
         self.process = psutil.Process(pid)
         self.scratch, self.clock, self.may_fork = scratch, clock, may_fork
         self.memory_at_start = self._memory()
-        self._cpu, self._looked = float(sum(self.process.cpu_times()[:2])), time.monotonic()
+        self._cpu, self._looked = self._cpu_so_far(), time.monotonic()
         clock.in_workers += min(self._cpu, START_SECONDS)
         self._call: _Call | None = None
         self._calls: dict[str, _Call] = {}
@@ -86,10 +86,8 @@ class Watchdog:
                 blocked = max(passed - cpu, 0.0) if self._is_blocked(cpu) else 0.0
                 self.clock.in_workers += blocked
                 # After a long look away, the time may have been another call's.
-                call.cpu, call.blocked = (
-                    call.cpu + min(cpu, LONGEST_LOOK_AWAY),
-                    call.blocked + blocked,
-                )
+                call.cpu += min(cpu, LONGEST_LOOK_AWAY)
+                call.blocked += blocked
         place = call.place if call else ""
         if grown > limits.MEMORY_BYTES:
             return Complaint(
@@ -97,9 +95,8 @@ class Watchdog:
             )
         if call:
             allowed, spent = limits.CALL_CPU_SECONDS, call.cpu + call.blocked
-            if (
-                call.cpu > allowed and call.cpu > allowed * slowness()
-            ) or spent > limits.CALL_SECONDS:
+            busy = call.cpu > allowed and call.cpu > allowed * slowness()
+            if busy or spent > limits.CALL_SECONDS:
                 text = f"It timed out after {spent:.0f} seconds. Is there an endless loop?"
                 return Complaint(text, slow=True, place=place)
             if self.clock.run_out:
@@ -109,7 +106,7 @@ class Watchdog:
 
     def charge(self) -> float:
         """Puts the processor time since the last charge on the clock, and returns it."""
-        before, self._cpu = self._cpu, float(sum(self.process.cpu_times()[:2]))
+        before, self._cpu = self._cpu, self._cpu_so_far()
         self.clock.in_workers += self._cpu - before
         return self._cpu - before
 
@@ -127,6 +124,9 @@ class Watchdog:
 
     def disk_complaint(self) -> str | None:
         return excess({self.scratch, *strays(self.process.pid)})
+
+    def _cpu_so_far(self) -> float:
+        return float(sum(self.process.cpu_times()[:2]))
 
     def _memory(self) -> int:
         return int(self.process.memory_info().rss)

@@ -55,7 +55,7 @@ class Workers:
         self.passed_over: dict[str, Raised] = {}
         self.measures: list[str] = []
         self._needs_tensorflow = set(layout.needs_tensorflow)
-        self._running: dict[bool, tuple[bool, Worker]] = {}  # by secrecy; has it TensorFlow?
+        self._running: dict[bool, Worker] = {}  # by whether it gets staff-only inputs
         self._fatal: dict[bool, dict[str, str]] = {False: {}, True: {}}
         self._own_doing: set[tuple[str, Doubt]] = set()  # a file, and how it is known to fail
         self._tree = tree_settings(assignment, layout, submission)
@@ -98,7 +98,7 @@ class Workers:
 
     def close(self) -> None:
         while self._running:
-            self._running.popitem()[1][1].close()
+            self._running.popitem()[1].close()
 
     def _ask(self, request: dict[str, Any], secret: bool) -> tuple[list[Any], bool]:
         """The outcomes, and whether the worker has ended.
@@ -137,14 +137,14 @@ class Workers:
 
     def _worker(self, tensorflow: bool, secret: bool) -> Worker:
         """There are two at most, which keeps memory low."""
-        kind, worker = self._running.get(secret, (None, None))
-        if worker is None or kind != tensorflow or worker.ended.is_set():
+        worker = self._running.get(secret)
+        if worker is None or worker.tensorflow != tensorflow or worker.ended.is_set():
             if worker:
                 worker.close()
             terms = self.terms.unattended if secret else self.terms
             tree = self._tree | {"fatal": self._fatal[False] | self._fatal[secret]}
-            worker = Worker(tensorflow, terms, tree, self.clock)
-            self._running[secret], self.measures = (tensorflow, worker), worker.measures
+            worker = self._running[secret] = Worker(tensorflow, terms, tree, self.clock)
+            self.measures = worker.measures
         return worker
 
 

@@ -17,14 +17,14 @@ class History:
         earlier = sorted((each for each in listed if _when(each) < self.now), key=_when)
         notes = [_extra(each) for each in earlier]
         self._ungraded = {read_time(time) for note in notes for time in note.get("ungraded", [])}
-        faults = {read_time(time) for note in notes for time in note.get("faults", [])}
+        self._faults = {read_time(time) for note in notes for time in note.get("faults", [])}
         self.standing: dict[str, Any] = {}
         self._counted: list[datetime] = []
         for each, note in zip(earlier, notes, strict=True):
             when = _when(each)
             if each.get("autograder_error") or "fault" in note or each.get("score") is None:
-                faults.add(when)
-            if when in faults:
+                self._faults.add(when)
+            if when in self._faults:
                 self.standing = note.get("standing") or self.standing
                 continue
             # One that has lost its mark was past the limit if the ones before it say so.
@@ -35,7 +35,6 @@ class History:
                 self._ungraded.add(when)
             else:
                 self._counted.append(when)
-        self._faults = faults
 
     def _reopening(self, when: datetime) -> datetime | None:
         recent = [time for time in self._counted if when - time < DAY]
