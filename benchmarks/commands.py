@@ -18,8 +18,8 @@ from pathlib import Path
 import psutil
 from grading_peers import ASSIGNMENT, COURSE, PUBLIC, write_for_otter
 
-from autograder.staff.catalogue import edited_reference, load_catalogue
-from autograder.staff.pool import cores
+from autograder.author.catalogue import edited_reference, load_catalogue
+from autograder.sandbox.pool import cores
 from autograder.writing import write_tree
 
 CAPTIONLAB, PYTEST = ([sys.executable, "-m", name] for name in ("autograder", "pytest"))

@@ -23,7 +23,7 @@ from autograder.goldens import open_goldens
 from autograder.judge.verdict import faults_by_reading
 from autograder.judge.workers import tree_settings
 from autograder.upload.modules import read_submission
-from autograder.worker.tree import Tree
+from autograder.worker.submission import Submission
 from autograder.writing import write_tree
 
 COURSE = Path(__file__).resolve().parents[1]
@@ -45,7 +45,7 @@ def all_checks() -> list[tuple[str, Any, Any]]:
 
 
 class InProcess:
-    def __init__(self, tree: Tree, key: str) -> None:
+    def __init__(self, tree: Submission, key: str) -> None:
         self.tree, self.key, self.asked = tree, key, 0
 
     def settle(self, comparison: Comparison) -> None:
@@ -64,7 +64,7 @@ def checks_of(upload: str) -> list[Callable[[], None]]:
 
     layout, scratch = PUBLIC.layout, tempfile.TemporaryDirectory()
     settings = tree_settings(ASSIGNMENT, layout, read_submission(Path(upload), layout))
-    tree = Tree(Path(scratch.name), fatal={}, **settings)
+    tree = Submission(Path(scratch.name), fatal={}, **settings)
 
     def run(key: str, task: Any, function: Any, keep_alive: object = scratch) -> None:
         tree.focus(layout.task_files[task.__tags__[0].removeprefix("task-")], stand_in=False)

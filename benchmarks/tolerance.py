@@ -17,9 +17,10 @@ sys.path.insert(0, str(COURSE))
 
 from autograder.course import Assignment, assignment_names  # noqa: E402
 from autograder.goldens import open_goldens  # noqa: E402
-from autograder.judge import launch, verdict  # noqa: E402
+from autograder.judge import verdict  # noqa: E402
 from autograder.judge.compare import TOLERANCE, distance  # noqa: E402
 from autograder.judge.grade import grade_upload  # noqa: E402
+from autograder.sandbox import launch  # noqa: E402
 
 ASSIGNMENTS = [Assignment.load(COURSE, name) for name in assignment_names(COURSE)]
 

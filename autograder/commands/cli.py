@@ -9,7 +9,7 @@ import typer
 
 from autograder.course import BUNDLED_COURSE, Assignment, assignment_names, find_course
 from autograder.errors import GraderFault, cause_of
-from autograder.judge import launch
+from autograder.sandbox import launch
 
 INTERRUPTED = 130  # typer's exit status after Ctrl-C
 
@@ -62,7 +62,7 @@ def _finish(problems: list[str], otherwise: str) -> None:
 def init(directory: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Lay out a course to edit in DIR, with staff-only inputs of its own."""
     launch.warm_up(tensorflow=True)
-    from autograder.staff.new_course import lay_out_course
+    from autograder.author.new_course import lay_out_course
 
     print("\n".join(lay_out_course(directory)))
     print(f"The course is in {directory}. Start with docs/staff.md there.")
@@ -71,7 +71,7 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 @app.command()
 def stencil(check: Check = False, force: Force = False, assignment: Some = None) -> None:
     """Write student/ from reference/, with a stub in place of each solution."""
-    from autograder.staff.stencil import stale_paths, write_stencil
+    from autograder.author.stencil import stale_paths, write_stencil
 
     fresh = "The stencil is up to date."
     if check:
@@ -90,7 +90,7 @@ def goldens(
 ) -> None:
     """Write fixtures/ from reference/, and print what changed."""
     launch.warm_up(tensorflow=True)
-    from autograder.staff.goldens import check_goldens, remake_goldens
+    from autograder.author.goldens import check_goldens, remake_goldens
 
     if check:
         problems = [line for each in _assignments(assignment) for line in check_goldens(each)]
@@ -105,7 +105,7 @@ def goldens(
 def update(force: Force = False, assignment: Some = None) -> None:
     """After editing the reference or a check: write the stencil, and the goldens that are stale."""
     launch.warm_up(tensorflow=True)
-    from autograder.staff.goldens import goldens_problem, remake_goldens
+    from autograder.author.goldens import goldens_problem, remake_goldens
 
     stencil(force=force)
     for each in _assignments(assignment):
@@ -124,7 +124,7 @@ def audit(
 ) -> None:
     """Grade every catalogued reading and mistake, and print which checks catch what."""
     launch.warm_up(tensorflow=True)
-    from autograder.staff.audit import run_audit, surviving_mutants
+    from autograder.author.audit import run_audit, surviving_mutants
 
     chosen = Assignment.load(find_course(), assignment)
     if mutants:
@@ -139,7 +139,7 @@ def audit(
 def release(out: Out, assignment: One = None) -> None:
     """Write autograder.zip for Gradescope and handout.zip for students, if both work."""
     launch.warm_up(tensorflow=True)
-    from autograder.staff.release import write_release
+    from autograder.author.release import write_release
 
     write_release(Assignment.load(_own_course(), assignment), out)
 
@@ -164,7 +164,7 @@ def grade(
     Run it again to go on after an interruption, or to regrade after the checks have changed.
     """
     launch.warm_up(tensorflow=True)
-    from autograder.staff.classroom import grade_class
+    from autograder.gradebook.classroom import grade_class
 
     lines, faults = grade_class(Assignment.load(find_course(), assignment), paths, out, unconfined)
     print("\n".join(lines))

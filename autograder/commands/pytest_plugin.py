@@ -8,7 +8,7 @@ import pytest
 
 from autograder.course import DEFAULT_ASSIGNMENT, Assignment, assignment_names
 from autograder.errors import GraderFault
-from autograder.judge import launch
+from autograder.sandbox import launch
 
 COLOURS = {"done": "green", "needs work": "red", "to do": "yellow"}
 

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from autograder.course import Layout
-from autograder.upload.modules import Submission
+from autograder.upload.modules import Sources
 from autograder.writing import write_tree
 
 GRADER_PYTHON = (3, 10)  # that of Gradescope's default image
@@ -48,7 +48,7 @@ def _lacks_tools() -> bool:
     return not all(map(find_spec, TOOLS))
 
 
-def too_new(submission: Submission, layout: Layout) -> list[str]:
+def too_new(submission: Sources, layout: Layout) -> list[str]:
     """The student's lines that the grader's Python would reject, each with the reason."""
     if sys.version_info[:2] <= GRADER_PYTHON or _lacks_tools():
         return []

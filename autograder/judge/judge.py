@@ -16,10 +16,10 @@ from autograder.judge.diagnose import (
     describe_passing_over,
     recognise,
 )
-from autograder.judge.remote import Stopped, Terms
 from autograder.judge.results import CheckResult
 from autograder.judge.verdict import faults_by_reading
 from autograder.judge.workers import Workers
+from autograder.sandbox.remote import Stopped, Terms
 from autograder.text import shorten
 from autograder.upload.read import read_upload
 from autograder.wire import Raised

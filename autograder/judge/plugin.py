@@ -13,12 +13,12 @@ from autograder.checks import Student
 from autograder.course import BUNDLED_COURSE, Assignment
 from autograder.errors import GraderFault, Refusal
 from autograder.goldens import open_goldens
-from autograder.judge import launch
-from autograder.judge.hiding import hidden_from_workers
 from autograder.judge.judge import Failed, Judge, ToDo
-from autograder.judge.remote import Terms
 from autograder.judge.results import CheckResult, Grade
 from autograder.judge.rubric import forget_reports, read_rubric, setting
+from autograder.sandbox import launch
+from autograder.sandbox.hiding import hidden_from_workers
+from autograder.sandbox.remote import Terms
 from autograder.text import shorten
 
 

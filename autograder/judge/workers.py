@@ -8,17 +8,17 @@ from autograder import limits
 from autograder.checks import Case, Probe
 from autograder.course import Assignment, Layout, matching
 from autograder.errors import GraderFault
-from autograder.judge.accidents import Doubt, doubt_about, try_the_machine
 from autograder.judge.diagnose import describe_error
-from autograder.judge.remote import Stopped, Terms, WantsTensorFlow, Worker
-from autograder.judge.watchdog import Clock
-from autograder.upload.modules import Submission
+from autograder.sandbox.accidents import Doubt, doubt_about, try_the_machine
+from autograder.sandbox.remote import Stopped, Terms, WantsTensorFlow, Worker
+from autograder.sandbox.watchdog import Clock
+from autograder.upload.modules import Sources
 from autograder.wire import Raised
 
 MOST_NOTES = 12
 
 
-def tree_settings(assignment: Assignment, layout: Layout, submission: Submission) -> dict[str, Any]:
+def tree_settings(assignment: Assignment, layout: Layout, submission: Sources) -> dict[str, Any]:
     """What a worker is told of the submission."""
     probes = {
         path.name: _sound(path.read_bytes(), path) for path in matching(assignment.probes, "*.py")
@@ -47,7 +47,7 @@ class Workers:
     """Staff-only inputs go to workers of their own, from which only outcomes ever come back."""
 
     def __init__(
-        self, assignment: Assignment, layout: Layout, submission: Submission, terms: Terms
+        self, assignment: Assignment, layout: Layout, submission: Sources, terms: Terms
     ) -> None:
         self.terms = terms
         self.clock = Clock()

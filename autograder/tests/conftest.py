@@ -10,14 +10,14 @@ from pathlib import Path
 
 import pytest
 
+from autograder.author.catalogue import Entry, edited_reference
+from autograder.author.new_course import copy_course
+from autograder.author.pack import contents, zipped
+from autograder.author.release import ZIPS
+from autograder.author.stencil import write_stencil
 from autograder.course import Assignment
 from autograder.goldens import open_goldens
 from autograder.judge.grade import grade_upload
-from autograder.staff.catalogue import Entry, edited_reference
-from autograder.staff.new_course import copy_course
-from autograder.staff.pack import contents, zipped
-from autograder.staff.release import ZIPS
-from autograder.staff.stencil import write_stencil
 from autograder.writing import write_tree
 
 COURSE = Path(__file__).resolve().parents[2]

@@ -22,8 +22,8 @@ from pathlib import Path
 from injection import MISHAPS, Injector
 
 from autograder import wire
+from autograder.author import release
 from autograder.goldens import Goldens
-from autograder.staff import release
 from autograder.writing import write_tree
 
 SCORES = {"right": 2, "half": 1}

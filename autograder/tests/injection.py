@@ -71,7 +71,7 @@ class Injector:
     """Runs `captionlab` in a fork of this process, which saves its imports."""
 
     def __init__(self, folder):
-        from autograder.judge import launch
+        from autograder.sandbox import launch
 
         self.path, self.log = folder / "plan", folder / "log"
         self.path.write_bytes(bytes(SIZE))
@@ -91,7 +91,7 @@ class Injector:
         from autograder.commands.cli import main
 
         self.plan("||")
-        if mishap == "watch" or "launch.py" in target or "worker/main.py" in target:
+        if mishap == "watch" or "launch.py" in target or "sandbox/forker.py" in target:
             self.launch._forker.cache_clear()  # this may hurt the forker, so no later run gets it
         else:
             self.launch.warm_up(tensorflow=False)

@@ -18,8 +18,8 @@ import pytest
 
 from autograder import limits
 from autograder.errors import GraderFault
-from autograder.judge import hiding, launch
 from autograder.judge.grade import grade_upload
+from autograder.sandbox import hiding, launch
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these are Linux's accidents")
 needs_root = pytest.mark.skipif(not hiding.IS_ROOT, reason="needs root")

@@ -114,7 +114,7 @@ def grade_in(lab, root, ending, missing="", ordinary=False, **variables):
     ],
 )
 def test_attempts_fail(lab, root, missing, ordinary, in_force, possible):
-    from autograder.worker.users import has_landlock
+    from autograder.sandbox.users import has_landlock
 
     if not (IS_ROOT or ordinary) or ("Landlock" in in_force and not has_landlock()):
         pytest.skip("needs root, or a kernel with Landlock")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from autograder import limits
-from autograder.staff.stencil import render
+from autograder.author.stencil import render
 
 HARMLESS = {
     "import os, pandas as pd": "No module named 'pandas'",

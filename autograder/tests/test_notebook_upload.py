@@ -9,11 +9,11 @@ from pathlib import Path
 import nbformat
 import pytest
 
+from autograder.author.notebooks import build_notebooks
+from autograder.author.stencil import SOLUTION, layout_of, reference_files, render
 from autograder.course import Assignment
 from autograder.errors import Refusal
 from autograder.judge.grade import grade_upload
-from autograder.staff.notebooks import build_notebooks
-from autograder.staff.stencil import SOLUTION, layout_of, reference_files, render
 from autograder.upload.notebook import read_notebook_upload
 from autograder.writing import write_tree
 

@@ -6,10 +6,10 @@ import zipfile
 
 import pytest
 
+from autograder.author.goldens import PUBLIC_SEEDS, seed_file
+from autograder.author.requirements import requirement_problems
 from autograder.course import Assignment, assignment_names
 from autograder.goldens import Goldens
-from autograder.staff.goldens import PUBLIC_SEEDS, seed_file
-from autograder.staff.requirements import requirement_problems
 
 SETTINGS, CHECKS = "tests/words/assignment.toml", "tests/words/test_words.py"
 CATALOGUE = "reference/catalogue/words/all.toml"

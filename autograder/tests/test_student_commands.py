@@ -11,10 +11,10 @@ from itertools import pairwise
 
 import pytest
 
+from autograder.author.pack import contents as zip_contents
+from autograder.author.pack import zipped
+from autograder.author.stencil import SOLUTION, reference_files
 from autograder.course import Assignment
-from autograder.staff.pack import contents as zip_contents
-from autograder.staff.pack import zipped
-from autograder.staff.stencil import SOLUTION, reference_files
 
 METRICS_CHECKS = "tests/transformer/test_3_metrics.py"
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from autograder import limits
+from autograder.author.stencil import render
 from autograder.goldens import open_goldens
-from autograder.staff.stencil import render
 from autograder.upload.modules import read_submission
 
 RUBBISH = "raise SystemExit('this file must never run')\n"

@@ -17,7 +17,7 @@ DEFINITION = re.compile(rb"^(?:def|class) +(\w+)", re.MULTILINE)
 
 
 @dataclass
-class Submission:
+class Sources:
     """The sources that the worker gets, under their proper paths."""
 
     sources: dict[str, bytes] = field(default_factory=dict)
@@ -26,7 +26,7 @@ class Submission:
     cells: list[tuple[int, str]] | None = None  # of a notebook, which stands for every task file
 
 
-def read_submission(path: Path, layout: Layout) -> Submission:
+def read_submission(path: Path, layout: Layout) -> Sources:
     """Read a folder or an archive. Raises Refusal if it has nothing to grade or is past a limit."""
     with open_upload(path) as upload:
         files = upload.files
@@ -99,8 +99,8 @@ def _is_untouched(text: bytes, tasks: list[str]) -> bool:
     return all(f'NotImplementedError("Task {task}")'.encode() in stubs for task in tasks)
 
 
-def _arrange(files: list[File], choices: dict[str, Choice], layout: Layout) -> Submission:
-    submission = Submission()
+def _arrange(files: list[File], choices: dict[str, Choice], layout: Layout) -> Sources:
+    submission = Sources()
     roots = {wanted: str(c.files[0].path).removesuffix(wanted) for wanted, c in choices.items()}
     usual_root = statistics.mode(roots.values())
     for wanted in layout.files:

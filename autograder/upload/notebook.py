@@ -12,7 +12,7 @@ from autograder.course import Layout
 from autograder.errors import Refusal, is_accident
 from autograder.upload.files import File
 from autograder.upload.listing import open_upload
-from autograder.upload.modules import Submission, read_sources, standing
+from autograder.upload.modules import Sources, read_sources, standing
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Notebook:
 Candidate = tuple[tuple[Any, ...], Notebook]  # with its claim, the first of which is "begun"
 
 
-def read_notebook_upload(path: Path, layout: Layout) -> Submission:
+def read_notebook_upload(path: Path, layout: Layout) -> Sources:
     """Like `read_submission`, for an assignment that is handed in as a notebook."""
     with open_upload(path, (".py", ".ipynb")) as upload:
         files, damage = upload.files, upload.damage
@@ -45,7 +45,7 @@ def read_notebook_upload(path: Path, layout: Layout) -> Submission:
     notes = [_results_note(notebook, layout)]
     if notebook.path.name != layout.notebook:
         notes.insert(0, f"Took {notebook.path} as {layout.notebook}.")
-    return Submission(sources, notes=notes, cells=notebook.code)
+    return Sources(sources, notes=notes, cells=notebook.code)
 
 
 def _candidates(files: list[File], layout: Layout, damage: list[str]) -> list[Candidate]:

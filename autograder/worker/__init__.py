@@ -1,1 +1,1 @@
-"""The process that runs a submission. It holds no golden and decides nothing."""
+"""Inside the sandbox: loading a submission's files and notebooks. It decides nothing."""

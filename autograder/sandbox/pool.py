@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import track
 
 from autograder.errors import GraderFault
-from autograder.judge import launch
+from autograder.sandbox import launch
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

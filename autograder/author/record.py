@@ -8,25 +8,25 @@ from typing import Any
 import pytest
 
 from autograder import wire
+from autograder.author.catalogue import Entry, edited_reference, load_catalogue, misfits
+from autograder.author.draw import draw_cases
+from autograder.author.stencil import layout_of
 from autograder.checks import Case, Comparison, Probe, Student
 from autograder.course import Assignment, Layout, assignment_names
 from autograder.errors import GraderFault
 from autograder.goldens import Expected, KnownMistake
-from autograder.judge import launch
 from autograder.judge.compare import same
 from autograder.judge.diagnose import describe_error
 from autograder.judge.grade import run_checks
 from autograder.judge.plugin import CheckFixtures
-from autograder.judge.remote import Stopped, Terms
 from autograder.judge.results import CheckResult, Grade
 from autograder.judge.rubric import read_rubric
 from autograder.judge.verdict import faults_by_reading
 from autograder.judge.workers import Workers
-from autograder.staff.catalogue import Entry, edited_reference, load_catalogue, misfits
-from autograder.staff.draw import draw_cases
-from autograder.staff.pool import on_all_cores
-from autograder.staff.stencil import layout_of
-from autograder.upload.modules import Submission
+from autograder.sandbox import launch
+from autograder.sandbox.pool import on_all_cores
+from autograder.sandbox.remote import Stopped, Terms
+from autograder.upload.modules import Sources
 
 Results = dict[str, list[Any]]  # a comparison's key -> the outcomes of its cases
 
@@ -51,8 +51,8 @@ class Job:
 
 def workers_for(assignment: Assignment, layout: Layout, *entries: Entry) -> Workers:
     files = edited_reference(assignment, layout, *entries)
-    submission = Submission({path: text.encode() for path, text in files.items()})
-    return Workers(assignment, layout, submission, Terms([], may_run_unconfined=True))
+    found = Sources({path: text.encode() for path, text in files.items()})
+    return Workers(assignment, layout, found, Terms([], may_run_unconfined=True))
 
 
 class Survey(CheckFixtures):

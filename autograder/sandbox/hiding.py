@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from autograder.worker.users import IS_ROOT, has_landlock
+from autograder.sandbox.users import IS_ROOT, has_landlock
 
 if sys.platform == "linux":
     import fcntl

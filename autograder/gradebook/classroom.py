@@ -12,15 +12,15 @@ from pathlib import Path
 from autograder.course import PACKAGE, Assignment, digest, matching
 from autograder.errors import GraderFault, Refusal, cause_of
 from autograder.goldens import open_goldens, staleness_note
+from autograder.gradebook.book import Book
+from autograder.gradebook.class_report import Row, as_csv, as_html, row_of
+from autograder.gradebook.roster import Upload, find_uploads
 from autograder.judge.grade import blank_grade, grade_upload
-from autograder.judge.hiding import hidden_from_workers
 from autograder.judge.plugin import terms_for
 from autograder.report.gradescope import as_results, fault_results, standing_results
 from autograder.report.policy import Policy, load_policy
-from autograder.staff.book import Book
-from autograder.staff.class_report import Row, as_csv, as_html, row_of
-from autograder.staff.pool import on_all_cores
-from autograder.staff.roster import Upload, find_uploads
+from autograder.sandbox.hiding import hidden_from_workers
+from autograder.sandbox.pool import on_all_cores
 from autograder.text import printable
 from autograder.upload.read import read_upload
 from autograder.writing import write_json, write_whole

@@ -20,7 +20,7 @@ from autograder.worker.unfit import NeedsTensorFlow, Unfit, Unwritten
 MAX_FRAMES = 6
 
 
-class Tree:
+class Submission:
     """The submission, as probes see it. `get` takes a name from the file that is being checked."""
 
     def __init__(
@@ -216,44 +216,48 @@ def _write(root: Path, files: dict[str, str]) -> None:
 class _Facade(ModuleType):
     """Stands for one of the stencil's files, and runs it only when something is taken from it."""
 
-    def __init__(self, tree: Tree, path: str) -> None:
+    def __init__(self, submission: Submission, path: str) -> None:
         super().__init__(_module_name(path))
-        self.__tree, self.__path = tree, path
+        self.__submission, self.__path = submission, path
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") and name != "__all__":
             raise AttributeError(name)
-        return self.__tree._borrow(self.__path, name)
+        return self.__submission._borrow(self.__path, name)
 
 
 class _Gate:
     """Lets a submission import what the grader has, whatever else this machine may have."""
 
-    def __init__(self, tree: Tree, allowed: set[str]) -> None:
-        self.tree = tree
-        self.allowed = allowed | {part for path in tree._paths for part in Path(path[:-3]).parts}
+    def __init__(self, submission: Submission, allowed: set[str]) -> None:
+        self.submission = submission
+        self.allowed = allowed | {
+            part for path in submission._paths for part in Path(path[:-3]).parts
+        }
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> None:
         if name in ("tensorflow", "keras"):
             raise NeedsTensorFlow
-        if path is None and name not in self.allowed and self.tree.called_by_student():
+        if path is None and name not in self.allowed and self.submission.called_by_student():
             raise ModuleNotFoundError(f"No module named {name!r} in the grader")
 
 
 class _MovedHelpers:
     """Finds a helper module by its name alone, for uploads that have lost their folders."""
 
-    def __init__(self, tree: Tree) -> None:
-        self.tree = tree
+    def __init__(self, submission: Submission) -> None:
+        self.submission = submission
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: Any = None
     ) -> ModuleSpec | None:
         inside = name.startswith("src.")
-        if ("." in name and not inside) or not self.tree.called_by_student():
+        if ("." in name and not inside) or not self.submission.called_by_student():
             return None
-        matches = [path for path in self.tree._paths if Path(path).stem == name.split(".")[-1]]
+        matches = [
+            path for path in self.submission._paths if Path(path).stem == name.split(".")[-1]
+        ]
         if len(matches) == 1:
-            return self.tree.spec(name, matches[0])
+            return self.submission.spec(name, matches[0])
         # The helper's folder, as in `src.utils.helpers`, is gone too.
         return ModuleSpec(name, None, is_package=True) if inside and name.count(".") == 1 else None

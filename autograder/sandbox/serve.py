@@ -15,11 +15,11 @@ from typing import Any
 from autograder import wire
 from autograder.worker import state
 from autograder.worker.console import Console
-from autograder.worker.tree import Tree
+from autograder.worker.submission import Submission
 from autograder.worker.unfit import NeedsTensorFlow
 
 if sys.platform == "linux":
-    from autograder.worker.confine import confine
+    from autograder.sandbox.confine import confine
 
 # A long run of cases is answered in pieces, so that the time limit is for one call.
 REPLY_AFTER_SECONDS = 0.25
@@ -40,7 +40,7 @@ def serve() -> None:
     console = Console(requests, replies, setup["interactive"])
     wire.send(replies, measures)
 
-    tree = Tree(scratch, **wire.receive(requests), tell=partial(wire.send, replies))
+    submission = Submission(scratch, **wire.receive(requests), tell=partial(wire.send, replies))
     wire.send(replies, "ready")
     while True:
         try:
@@ -50,14 +50,16 @@ def serve() -> None:
         console.renew()
         settings = state.settings()
         try:
-            outcomes = _run(tree, console, setup["post_mortem"], **request)
+            outcomes = _run(submission, console, setup["post_mortem"], **request)
         except NeedsTensorFlow:
             wire.send(replies, {"needs tensorflow": True})
             continue
         # A thread left running, a setting or memory left full must not cost the next task.
         spoilt = state.harm_since(settings, getattr(outcomes[-1], "kind", "")) is not None
-        wire.send(replies, {"outcomes": outcomes, "spoilt": spoilt, "notes": tree.passed_over})
-        tree.passed_over = {}
+        wire.send(
+            replies, {"outcomes": outcomes, "spoilt": spoilt, "notes": submission.passed_over}
+        )
+        submission.passed_over = {}
 
 
 def _settle_in(scratch: Path) -> None:
@@ -78,7 +80,7 @@ def _settle_in(scratch: Path) -> None:
 
 
 def _run(
-    tree: Tree,
+    submission: Submission,
     console: Console,
     post_mortem: bool,
     probe: str,
@@ -92,16 +94,16 @@ def _run(
     started = time.monotonic()
     for case in cases:
         try:
-            tree.focus(file, stand_in)
+            submission.focus(file, stand_in)
             state.reseed()
             observe = getattr(importlib.import_module(module), function)
-            outcomes.append(wire.plain(observe(tree, **settings, **case)))
+            outcomes.append(wire.plain(observe(submission, **settings, **case)))
         except NeedsTensorFlow:
             raise
         except BaseException as error:  # SystemExit too
-            outcomes.append(raised := tree.describe(error))
+            outcomes.append(raised := submission.describe(error))
             if post_mortem and raised.frames and not raised.unwritten:
-                console.post_mortem(error, tree.root)
+                console.post_mortem(error, submission.root)
             if raised.kind == "BdbQuit":
                 break
         full = getattr(outcomes[-1], "kind", "") in state.OUT_OF_MEMORY

@@ -4,12 +4,12 @@ import io
 import zipfile
 from pathlib import Path
 
+from autograder.author.stencil import render
 from autograder.course import HOME, PACKAGE, Assignment, matching
 from autograder.errors import GraderFault
-from autograder.staff.stencil import render
 
 GRADER = """__init__.py checks.py course.py errors.py goldens.py limits.py text.py wire.py
-    writing.py upload/*.py worker/*.py judge/*.py report/*.py commands/__init__.py"""
+    writing.py upload/*.py worker/*.py probes/*.py sandbox/*.py judge/*.py report/*.py commands/__init__.py"""
 FOR_STUDENTS = "commands/pytest_plugin.py commands/versions.py commands/watch.py"
 FOR_GRADESCOPE = "__main__.py commands/cli.py commands/container.py"
 EXECUTABLE = ("setup.sh", "run_autograder")

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from autograder import wire
+from autograder.author.record import Recording, record
 from autograder.course import Assignment, digest
 from autograder.errors import GraderFault
 from autograder.goldens import Goldens, packed_goldens, staleness_note
 from autograder.judge.compare import same
 from autograder.judge.grade import grade_upload
-from autograder.staff.record import Recording, record
 from autograder.writing import write_whole
 
 # Those of captionlab's own repository, which anyone can read.

@@ -11,17 +11,17 @@ from fnmatch import filter as fnmatch_filter
 from pathlib import Path
 from subprocess import run
 
+from autograder.author.audit import failing_readings
+from autograder.author.catalogue import edited_reference, load_catalogue, misfits
+from autograder.author.goldens import PUBLIC_SEEDS, goldens_problem, redraw_staff_inputs, seed_file
+from autograder.author.pack import Contents, contents, zipped
+from autograder.author.requirements import requirement_problems
+from autograder.author.stencil import stale_paths
 from autograder.course import Assignment, matching
 from autograder.errors import GraderFault
 from autograder.goldens import open_goldens
 from autograder.judge.grade import blank_grade
 from autograder.report.policy import load_policy
-from autograder.staff.audit import failing_readings
-from autograder.staff.catalogue import edited_reference, load_catalogue, misfits
-from autograder.staff.goldens import PUBLIC_SEEDS, goldens_problem, redraw_staff_inputs, seed_file
-from autograder.staff.pack import Contents, contents, zipped
-from autograder.staff.requirements import requirement_problems
-from autograder.staff.stencil import stale_paths
 from autograder.upload.files import open_file
 from autograder.writing import write_tree, write_whole
 

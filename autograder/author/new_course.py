@@ -4,10 +4,10 @@ import secrets
 import shutil
 from pathlib import Path
 
+from autograder.author.goldens import remake_goldens
+from autograder.author.stencil import write_stencil
 from autograder.course import HOME, Assignment, assignment_names
 from autograder.errors import GraderFault
-from autograder.staff.goldens import remake_goldens
-from autograder.staff.stencil import write_stencil
 
 FOLDERS = ["docs", "reference", "requirements", "tests"]
 FILES = [".gitignore", "policy.toml", "pytest.ini"]

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from autograder.author.notebooks import build_notebooks, embedded_definitions, notebook_scripts
 from autograder.course import Assignment, Layout, digest, is_staff_only, matching
 from autograder.errors import GraderFault
-from autograder.staff.notebooks import build_notebooks, embedded_definitions, notebook_scripts
 from autograder.writing import write_whole
 
 SOLUTION = re.compile(

@@ -9,8 +9,8 @@ from typing import Any
 
 from autograder import limits
 from autograder.errors import GraderFault
-from autograder.judge.remote import Stopped, Terms, Worker
-from autograder.judge.watchdog import Clock
+from autograder.sandbox.remote import Stopped, Terms, Worker
+from autograder.sandbox.watchdog import Clock
 from autograder.wire import Raised
 from autograder.worker.state import OUT_OF_MEMORY
 

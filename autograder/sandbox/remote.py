@@ -19,10 +19,10 @@ import psutil
 
 from autograder import limits, wire
 from autograder.errors import GraderFault, cause_of
-from autograder.judge import launch
-from autograder.judge.watchdog import Clock, Complaint, Watchdog
+from autograder.sandbox import launch
+from autograder.sandbox.users import has_landlock
+from autograder.sandbox.watchdog import Clock, Complaint, Watchdog
 from autograder.text import last_error, printable
-from autograder.worker.users import has_landlock
 
 WATCH_EVERY_SECONDS = (0.05, 0.15)  # at random, so that no code can be awake just when it is seen
 STACK_DUMP = re.compile(r"^(Fatal Python error|Stack \(most recent call first\))", re.MULTILINE)

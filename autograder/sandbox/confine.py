@@ -18,7 +18,7 @@ from pathlib import Path
 import py_landlock
 
 from autograder import limits
-from autograder.worker.users import has_landlock, user_id
+from autograder.sandbox.users import has_landlock, user_id
 
 try:
     import pyseccomp

@@ -6,8 +6,8 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from autograder.staff.catalogue import Entry
-from autograder.staff.stencil import SOLUTION
+from autograder.author.catalogue import Entry
+from autograder.author.stencil import SOLUTION
 
 OPERATORS: dict[type, list[type]] = {
     ast.Add: [ast.Sub],

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from autograder.errors import GraderFault
-from autograder.staff.class_report import Row
+from autograder.gradebook.class_report import Row
 from autograder.writing import write_json
 
 FILE = ".class.json"

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from autograder.author.catalogue import Entry, edited_reference, load_catalogue, misfits
+from autograder.author.mutate import mutants_of
 from autograder.course import Assignment, Layout
 from autograder.errors import GraderFault
 from autograder.goldens import open_goldens
 from autograder.judge.grade import grade_upload
 from autograder.judge.results import CheckResult, Grade, in_order
 from autograder.report.table import fraction
-from autograder.staff.catalogue import Entry, edited_reference, load_catalogue, misfits
-from autograder.staff.mutate import mutants_of
-from autograder.staff.pool import on_all_cores
+from autograder.sandbox.pool import on_all_cores
 from autograder.writing import write_tree
 
 HINTED_SHARE = 0.9

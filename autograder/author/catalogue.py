@@ -9,10 +9,10 @@ from typing import Any
 
 import tomli
 
+from autograder.author.notebooks import build_notebooks, definition_span
+from autograder.author.stencil import SOLUTION, reference_files
 from autograder.course import Assignment, Layout, digest, matching
 from autograder.errors import GraderFault
-from autograder.staff.notebooks import build_notebooks, definition_span
-from autograder.staff.stencil import SOLUTION, reference_files
 
 
 class StaleEntry(Exception):

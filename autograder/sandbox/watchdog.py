@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 
 from autograder import limits
+from autograder.sandbox.users import has_company, strays
 from autograder.worker.scratch import excess
-from autograder.worker.users import has_company, strays
 
 # What the loop in `slowness` takes on the machine that the limits were chosen for.
 YARDSTICK_SECONDS = 0.02

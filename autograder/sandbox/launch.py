@@ -14,8 +14,8 @@ from typing import IO
 
 from autograder.course import PACKAGE
 from autograder.errors import GraderFault
+from autograder.sandbox.users import clear_away
 from autograder.text import last_error
-from autograder.worker.users import clear_away
 
 FORKS = sys.platform == "linux" and os.environ.get("CAPTIONLAB_START") != "spawn"
 INHERITED = """PATH LD_LIBRARY_PATH PYTHONHOME PYTHONUSERBASE PYTHONPYCACHEPREFIX HOME SYSTEMROOT
@@ -37,7 +37,7 @@ SETTINGS = {
     "OPENBLAS_NUM_THREADS": "1",
 }
 BOOT = (
-    "import sys; sys.path[0] = {root!r}; from autograder.worker.main import main; "
+    "import sys; sys.path[0] = {root!r}; from autograder.sandbox.forker import main; "
     "del sys.path[0]; main({tensorflow}, {control})"
 )
 

@@ -14,11 +14,11 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from autograder.worker.serve import serve
-from autograder.worker.users import clear_away
+from autograder.sandbox.serve import serve
+from autograder.sandbox.users import clear_away
 
 if sys.platform == "linux":
-    from autograder.worker import confine
+    from autograder.sandbox import confine
 
 # Keras imports these when it finds them, which takes seconds and serves no check.
 UNUSED_BY_CHECKS = ["matplotlib", "pandas", "scipy", "sklearn", "jax", "torch", "IPython"]

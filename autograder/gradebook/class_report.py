@@ -9,9 +9,9 @@ from pathlib import Path
 
 import jinja2
 
+from autograder.gradebook.roster import Author, Upload
 from autograder.judge.results import Grade, in_order
 from autograder.report.table import full_report
-from autograder.staff.roster import Author, Upload
 from autograder.text import printable
 
 BINS = 10

@@ -1,1 +1,0 @@
-"""What only the course staff run. None of it is in the handout."""
