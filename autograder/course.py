@@ -84,8 +84,9 @@ class Assignment:
         return self.course / "tests" / self.name
 
     @property
-    def probes(self) -> Path:
-        return self.course / "tests" / "probes"
+    def probes(self) -> list[Path]:
+        """The course's, and then its own, which take the place of any with the same name."""
+        return [*matching(self.course, "tests/probes/*.py"), *matching(self.checks, "probes/*.py")]
 
     @property
     def reference(self) -> Path:
@@ -118,7 +119,7 @@ class Assignment:
             *(path for path in sources if self.uses(path.relative_to(self.reference).as_posix())),
             *matching(self.catalogue, "*.toml"),
             *matching(self.checks, "*.py", "*.toml"),
-            *matching(self.probes, "*.py"),
+            *self.probes,
         ]
         return {
             path.relative_to(self.course).as_posix(): digest(path.read_bytes())

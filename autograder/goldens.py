@@ -1,7 +1,7 @@
 """The goldens' file format.
 
-One HDF5 file holds `about`; `expected/<check>` and `mistakes/<check>`, each compressed JSON in
-the wire's form; and `arrays/<digest>`, the features, weights and outputs that the JSON names.
+One HDF5 file holds `about`; `expected/<check>` and, for hints, `mistakes/<check>`, each compressed
+JSON in the wire's form; and `arrays/<digest>`, the inputs and outputs that the JSON names.
 """
 
 import hashlib
@@ -59,7 +59,9 @@ class Goldens:
         return Expected(**self._entry(f"expected/{key}"))
 
     def mistakes(self, key: str) -> list[KnownMistake]:
-        return [KnownMistake(**entry) for entry in self._entry(f"mistakes/{key}")]
+        """Those that have a hint, and fail this comparison."""
+        listed = self._entry(name) if (name := f"mistakes/{key}") in self._file else []
+        return [KnownMistake(**entry) for entry in listed]
 
     def entries(self) -> dict[str, Any]:
         """Everything in the file, as `packed_goldens` takes it. Reading it verifies it."""

@@ -49,6 +49,7 @@ class Raised:
     text: str
     frames: list[str] = field(default_factory=list)
     unwritten: bool = False
+    task: str = ""  # the one in whose code the last frame lies, if that is known
 
 
 def plain(value: Any) -> Any:
@@ -127,7 +128,7 @@ def dumps(value: Any, pack_array: Callable[[np.ndarray], Any] = _pack_array) -> 
             return {"one of": tag(item.options)}
         if isinstance(item, Opaque):
             return {"opaque": item.type_name}
-        return {"raised": [item.kind, item.text, item.frames, item.unwritten]}
+        return {"raised": [item.kind, item.text, item.frames, item.unwritten, item.task]}
 
     return json.dumps(tag(value), separators=(",", ":")).encode()
 
@@ -145,8 +146,9 @@ def loads(data: bytes, unpack_array: Callable[[Any], np.ndarray] = _unpack_array
                 return OneOf(options)
             case {"opaque": str(name)}:
                 return Opaque(name)
-            case {"raised": [str(kind), str(text), list(frames), bool(unwritten)]}:
-                return Raised(kind, text, [f for f in frames if isinstance(f, str)], unwritten)
+            case {"raised": [str(kind), str(text), list(frames), bool(unwritten), *task]}:
+                frames = [frame for frame in frames if isinstance(frame, str)]
+                return Raised(kind, text, frames, unwritten, "".join(task))
         raise ValueError("unknown tag")
 
     try:

@@ -1,162 +1,165 @@
-"""Grade every catalogued reading and mistake, and hold the checks to what they promise."""
+"""Hold the checks to what they promise, with the catalogue as their test set."""
 
-import tempfile
-from collections import Counter
+import itertools
 from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
 
 from autograder.author.catalogue import Entry, edited_reference, load_catalogue, misfits
-from autograder.author.mutate import mutants_of
-from autograder.course import Assignment, Layout
+from autograder.author.trials import Trial, bundled, combined, graded, mutated, sampled
+from autograder.course import Assignment
 from autograder.errors import GraderFault
 from autograder.goldens import open_goldens
-from autograder.judge.grade import grade_upload
+from autograder.judge.causes import mistakes_in
 from autograder.judge.results import CheckResult, Grade, in_order
+from autograder.judge.verdict import Kind
+from autograder.report.causes import sentence
+from autograder.report.messages import message_of
 from autograder.report.table import fraction
-from autograder.sandbox.pool import on_all_cores
-from autograder.writing import write_tree
 
-HINTED_SHARE = 0.9
-HEADING = f"kind     task {'name':<60} keeps    hint  checks that fail"
+MOST_FOR_NO_WORK = 0.2  # of the points
+COLUMNS = ["tried", "passed", "explained", "false cause", "over half", "of those that run", "spilt"]
 
 
 @dataclass
 class Audit:
-    lines: list[str] = field(default_factory=lambda: [HEADING])
+    lines: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
-def _grade(
-    assignment: Assignment,
-    grader: Assignment,
-    layout: Layout,
-    thorough: set[str],
-    entries: tuple[Entry, ...],
-) -> Grade:
-    """The grade of the reference with these edits, as an upload to `grader`.
+class Outcome:
+    """How a faulty trial fared. Hints are left out, so every cause here is derived."""
 
-    A worker loads only the file that it is checking, so most entries skip the other files'
-    checks. The `thorough` ones get them all, which shows that this still holds. A mistake must
-    be caught at home, so it gets no staff-only inputs.
-    """
-    edited = {layout.task_files[entry.task] for entry in entries}
-    everything = not entries or any(entry.id in thorough for entry in entries)
-    with tempfile.TemporaryDirectory() as folder:
-        tree = write_tree(Path(folder), edited_reference(assignment, layout, *entries))
-        return grade_upload(
-            grader,
-            tree,
-            unconfined=True,
-            only_files=None if everything else edited,
-            staff_inputs=not any(entry.is_mistake for entry in entries),
-        )
+    def __init__(self, trial: Trial, grade: Grade) -> None:
+        self.trial, self.lost, task = trial, _lost(grade), trial.entries[0].task
+        self.task = next((each for each in grade.tasks if task in each.checks[0].tasks), None)
+        self.spilt = [check.number for check in self.lost if task not in check.tasks]
+        found = [mistake.cause for mistake in mistakes_in(grade, hints=False)]
+        self.causes = [*map(sentence, found)]
+        self.raises = any(cause.kind is Kind.CRASH and not cause.tentative for cause in found)
+        true = [words for fault in trial.faults for words in fault.says]
+        self.explained = bool(found) and all(any(w in c for c in self.causes) for w in true)
+        # An exception is true whatever led to it. Without labels, nothing is known to be false.
+        self.false = [
+            said
+            for cause, said in zip(found, self.causes, strict=True)
+            if cause.kind is not Kind.CRASH and not any(words in said for words in true)
+            if all(fault.says for fault in trial.faults)
+        ]
+        self.over_half = bool(self.task and self.task.score < self.task.points / 2)
+
+    def lines(self) -> list[str]:
+        kept = fraction(self.task.score, self.task.points) if self.task else ""
+        said = [f"{'  ?' * (c in self.false):<10}{c.splitlines()[0]}" for c in self.causes]
+        return [f"{self.trial.entries[0].task:<5}{self.trial.name:<64} keeps {kept}", *said]
 
 
-def _bundles(layout: Layout, readings: list[Entry]) -> list[tuple[Entry, ...]]:
-    """Readings of different files, graded together: they must hold in combination too."""
-    bundles: list[dict[str, Entry]] = []
-    for reading in readings:
-        file = layout.task_files[reading.task]
-        if all(file in bundle for bundle in bundles):
-            bundles.append({})
-        next(bundle for bundle in bundles if file not in bundle)[file] = reading
-    return [tuple(bundle.values()) for bundle in bundles]
+def run_audit(assignment: Assignment, tasks: str = "", sample: int | None = None) -> Audit:
+    """`sample` limits each task's pairs, mistakes on readings, and mutants."""
+    layout = open_goldens(assignment.public_goldens).layout
+    catalogue = load_catalogue(assignment)
+    stale = misfits(assignment, layout, catalogue)
+    audit = Audit(problems=[*stale.values()])
+    entries = [e for e in catalogue if e.id not in stale and e.task.startswith(tasks)]
+    if not entries and not audit.problems:
+        raise GraderFault(f"{assignment.catalogue} has no entry for task {tasks or 'any'}.")
+    entries.sort(key=lambda entry: in_order(entry.task))
+    readings, mistakes, blanks = ([e for e in entries if e.kind == k] for k in Entry.KINDS)
+    files = edited_reference(assignment, layout)
+    texts = {task: files[path] for task, path in layout.task_files.items()}
+    first = {layout.task_files[entry.task]: entry for entry in reversed(mistakes)}.values()
+    batches = {
+        "one mistake": [Trial((entry,), entry in first) for entry in mistakes],
+        "two mistakes": sampled(combined(texts, itertools.combinations(mistakes, 2)), sample),
+        "on a reading": sampled(combined(texts, itertools.product(readings, mistakes)), sample),
+        "mutants": sampled(mutated(texts, tasks), sample),
+    }
+    others = [Trial((), True), Trial(tuple(blanks), True), *bundled(layout, readings)]
+    everything = [*others, *itertools.chain(*batches.values())]
+    results = iter(graded(assignment, assignment, layout, everything))
+    (_, reference), (_, blank), *accepted = itertools.islice(results, len(others))
+    outcomes = {name: [Outcome(*next(results)) for _ in each] for name, each in batches.items()}
+
+    audit.problems += [f"The reference fails {_told(check)}" for check in _lost(reference)]
+    audit.problems += (refused := _reading_problems(accepted))
+    for outcome in outcomes["one mistake"]:
+        audit.problems += _mistake_problems(outcome)
+    if not tasks:
+        caught = {c.key for each in outcomes["one mistake"] for c in each.lost + _lost(blank)}
+        idle = [check for check in reference.checks if check.key not in caught]
+        audit.problems += [f"Check {c.number} ({c.title}) catches no mistake." for c in idle]
+    for name, batch in outcomes.items():
+        audit.lines += [f"\n{name.capitalize()}:", *(line for o in batch for line in o.lines())]
+    audit.lines += ["", " " * 14 + "  ".join(COLUMNS), *itertools.starmap(_row, outcomes.items())]
+    audit.lines.append(f"{len(readings)} readings, of which {len(refused)} lose points.")
+    if blanks and not tasks:
+        audit.lines.append(f"Right forms and no work earn {fraction(blank.score, blank.points)}.")
+        if blank.score > MOST_FOR_NO_WORK * blank.points:
+            audit.problems.append(f"No work earns over {MOST_FOR_NO_WORK:.0%} of the points.")
+    return audit
+
+
+def _row(name: str, outcomes: list[Outcome]) -> str:
+    def share(among: list[Outcome], holds: str) -> str:
+        count = sum(bool(getattr(outcome, holds)) for outcome in among)
+        return f"{count / len(among):.1%}" if among else "-"
+
+    failed = [outcome for outcome in outcomes if outcome.lost]
+    labelled = [each for each in failed if all(fault.says for fault in each.trial.faults)]
+    cells = [
+        *(len(outcomes), len(outcomes) - len(failed), share(failed, "explained")),
+        *(share(labelled, "false"), share(failed, "over_half")),
+        share([outcome for outcome in failed if not outcome.raises], "over_half"),
+        sum(bool(outcome.spilt) for outcome in outcomes),
+    ]
+    padded = (str(cell).rjust(len(title)) for cell, title in zip(cells, COLUMNS, strict=True))
+    return f"{name:<14}" + "  ".join(padded)
 
 
 def failing_readings(
     assignment: Assignment, grader: Assignment, readings: list[Entry]
 ) -> list[str]:
-    layout, audit = open_goldens(grader.public_goldens).layout, Audit()
-    grade_one = partial(_grade, assignment, grader, layout, set())
-    for bundle, grade in on_all_cores(grade_one, _bundles(layout, readings), "Grading readings"):
-        for reading in bundle:
-            _judge_reading(audit, reading, grade)
-    return audit.problems
+    layout = open_goldens(grader.public_goldens).layout
+    return _reading_problems(graded(assignment, grader, layout, bundled(layout, readings)))
 
 
-def run_audit(assignment: Assignment, only_task: str | None = None) -> Audit:
-    layout = open_goldens(assignment.public_goldens).layout
-    catalogue = load_catalogue(assignment)
-    stale = misfits(assignment, layout, catalogue)
-    audit = Audit(problems=[*stale.values()])
-    entries = [e for e in catalogue if e.id not in stale and e.task.startswith(only_task or "")]
-    if not entries and not audit.problems:
-        raise GraderFault(f"{assignment.catalogue} has no entry for task {only_task or 'any'}.")
-    mistakes = [entry for entry in entries if entry.is_mistake]
-    readings = [entry for entry in entries if not entry.is_mistake]
-    jobs = [(), *_bundles(layout, readings), *((mistake,) for mistake in mistakes)]
-    thorough = {*{layout.task_files[entry.task]: entry.id for entry in reversed(mistakes)}.values()}
-    thorough |= {entry.id for entry in readings if not entry.differs}
-    grade_one = partial(_grade, assignment, assignment, layout, thorough)
-    graded = list(on_all_cores(grade_one, jobs, "Auditing"))
-    grades = {entry.id: grade for job, grade in graded for entry in job}
-    [reference] = [grade for job, grade in graded if not job]
-
-    audit.problems += [f"The reference fails {check.number}." for check in _lost(reference)]
-    for entry in sorted(readings, key=lambda entry: in_order(entry.task)):
-        _judge_reading(audit, entry, grades[entry.id])
-    hints = {mistake.id: mistake.hint for mistake in catalogue}
-    hinted = sum(
-        _judge_mistake(audit, entry, grades[entry.id], hints)
-        for entry in sorted(mistakes, key=lambda entry: in_order(entry.task))
-    )
-    caught = Counter(check.key for entry in mistakes for check in _lost(grades[entry.id]))
-    if only_task is None:
-        idle = [check for check in reference.checks if not caught[check.key]]
-        audit.problems += [f"Check {c.number} ({c.title}) catches no mistake." for c in idle]
-        if hinted < HINTED_SHARE * len(mistakes):
-            audit.problems.append(f"Fewer than {HINTED_SHARE:.0%} of mistakes get their hint.")
-    audit.lines.append(
-        f"\n{len(readings)} readings, {len(mistakes)} mistakes ({hinted} with a hint of their "
-        f"own), {len(reference.checks)} checks, {len(audit.problems)} problems."
-    )
-    return audit
-
-
-def surviving_mutants(assignment: Assignment, only_task: str | None = None) -> list[str]:
+def surviving_mutants(assignment: Assignment, tasks: str = "") -> list[str]:
     """Each should be a change that alters no result, or an accepted reading."""
     layout = open_goldens(assignment.public_goldens).layout
     files = edited_reference(assignment, layout)
-    mutants = [m for path in layout.files for m in mutants_of(files[path])]
-    jobs = [(mutant,) for mutant in mutants if mutant.task.startswith(only_task or "")]
-    grade_one = partial(_grade, assignment, assignment, layout, set())
-    graded = on_all_cores(grade_one, jobs, "Mutating")
-    survivors = sorted(f"{job[0].task}  {job[0].name}" for job, grade in graded if not _lost(grade))
-    return [*survivors, f"{len(survivors)} of {len(jobs)} mutants lose no point."]
+    trials = mutated({task: files[path] for task, path in layout.task_files.items()}, tasks)
+    results = graded(assignment, assignment, layout, trials)
+    survivors = sorted(f"{t.entries[0].task}  {t.name}" for t, grade in results if not _lost(grade))
+    return [*survivors, f"{len(survivors)} of {len(trials)} mutants lose no point."]
 
 
 def _lost(grade: Grade) -> list[CheckResult]:
     return [check for check in grade.checks if check.status != "passed"]
 
 
-def _judge_reading(audit: Audit, entry: Entry, grade: Grade) -> None:
-    audit.lines.append(
-        f"reading  {entry.task:<4} {entry.name:<60} {'less' if _lost(grade) else 'all'}"
-    )
-    if lost := _lost(grade):
-        own = [check for check in lost if entry.task in check.tasks]
-        where = "" if own else ", or another graded with it,"
-        check = (own or lost)[0]
-        audit.problems.append(f"{entry.title}{where} fails {check.number}:\n{check.message}")
+def _told(check: CheckResult) -> str:
+    return f"{check.number}:\n{message_of(check) or 'Its experiment could not measure it.'}"
 
 
-def _judge_mistake(audit: Audit, entry: Entry, grade: Grade, hints: dict[str, str | None]) -> bool:
-    """Returns whether the mistake got its own hint."""
-    lost = _lost(grade)
-    given = {hints.get(check.mistake) for check in lost if check.mistake}
-    task = next((task for task in grade.tasks if entry.task in task.checks[0].tasks), None)
-    kept = fraction(task.score, task.points) if task else ""
-    audit.lines.append(
-        f"mistake  {entry.task:<4} {entry.name:<60} {kept:<8} "
-        f"{'hint' if entry.hint in given else '    '}  {' '.join(check.number for check in lost)}"
-    )
-    if not lost:
-        audit.problems.append(
-            f"{entry.title} loses no point. Add a case that shows it, or drop it."
-        )
-    if spilt := [check.number for check in lost if entry.task not in check.tasks]:
-        audit.problems.append(f"{entry.title} spills into {', '.join(spilt)}.")
-    for wrong in given - {entry.hint}:
-        audit.problems.append(f"{entry.title} gets another's hint: {wrong}")
-    return entry.hint in given
+def _reading_problems(results: list[tuple[Trial, Grade]]) -> list[str]:
+    problems = []
+    for trial, grade in results:
+        for lost in (
+            [c for c in _lost(grade) if c.tasks == t.checks[0].tasks] for t in grade.tasks
+        ):
+            if lost:
+                own = [entry for entry in trial.entries if entry.task in lost[0].tasks]
+                who = own[0].title if own else f'One of the readings "{trial.name}"'
+                problems.append(f"{who} fails {_told(lost[0])}")
+    return problems
+
+
+def _mistake_problems(outcome: Outcome) -> list[str]:
+    [entry] = outcome.trial.entries
+    hints = {check.verdict.hint for check in outcome.lost} - {""}
+    complaints = [
+        not outcome.lost and "loses no point. Add a case that shows it, or drop it.",
+        outcome.spilt and f"spills into {', '.join(outcome.spilt)}.",
+        entry.says and not outcome.explained and f"gets no cause that says {entry.says}.",
+        *(f"gets a cause that `says` does not list: {said}" for said in outcome.false),
+        *(f"gets another's hint: {hint}" for hint in hints - {entry.hint}),
+    ]
+    return [f"{entry.title} {complaint}" for complaint in complaints if complaint]

@@ -21,19 +21,19 @@ class StaleEntry(Exception):
 
 @dataclass(frozen=True)
 class Entry:
+    KINDS = ("reading", "mistake", "blank")  # a blank has the right forms, and does no work
+
     name: str
     task: str
     edit: dict[str, str] = field(default_factory=dict)  # text in the task's file -> its new text
     body: dict[str, str] = field(default_factory=dict)  # task -> its whole new solution
-    hint: str | None = None  # mistakes have one; readings do not
+    kind: str = "mistake"
+    says: list[str] = field(default_factory=list)  # for each true cause, words that it holds
+    hint: str = ""  # said of exactly this mistake's results, if the derived causes say too little
     differs: bool = False  # a reading whose results are not the reference's, so are recorded
     within: str = ""  # edit only this function or class; `body` may then name its methods
     after: "Entry | None" = None  # a reading that is applied first; the catalogue gives its name
     source: str = ""  # the catalogue's file that holds it
-
-    @property
-    def is_mistake(self) -> bool:
-        return self.hint is not None
 
     @property
     def id(self) -> str:
@@ -41,8 +41,7 @@ class Entry:
 
     @property
     def title(self) -> str:
-        kind = "Mistake" if self.is_mistake else "Reading"
-        return f'{kind} "{self.task} {self.name}" of {self.source}'
+        return f'{self.kind.capitalize()} "{self.task} {self.name}" of {self.source}'
 
     def apply(self, text: str) -> str:
         text = self.after.apply(text) if self.after else text
@@ -78,15 +77,14 @@ def load_catalogue(assignment: Assignment) -> list[Entry]:
             tables = tomli.loads(path.read_text("utf-8-sig"))
             for kind, listed in tables.items():
                 for table in listed:
-                    if kind not in ("reading", "mistake") or ("hint" in table) != (
-                        kind == "mistake"
-                    ):
-                        raise ValueError(
-                            f"each [[mistake]] has a hint, and no [[reading]]: {table}"
-                        )
+                    if kind not in Entry.KINDS or (kind != "mistake" and "hint" in table):
+                        raise ValueError(f"[[{kind}]] is not one of {Entry.KINDS}, or has a hint")
                     if "after" in table:
                         table["after"] = {entry.name: entry for entry in entries}[table["after"]]
-                    entries += _expand(table.pop("options", {}), Entry(**table, source=path.name))
+                    entries += _expand(
+                        table.pop("options", {}),
+                        Entry(**table, kind=kind, source=path.name),
+                    )
         except (KeyError, TypeError, ValueError) as error:
             raise GraderFault(f"{path}: {error}") from error
     return entries

@@ -8,7 +8,7 @@ import numpy as np
 from hypothesis.internal.conjecture import providers
 
 from autograder import wire
-from autograder.checks import Case
+from autograder.judge.verdict import Case
 
 PUBLIC_SEED = 0
 PUBLIC_CASES = 14

@@ -11,6 +11,7 @@ from autograder.errors import GraderFault
 from autograder.goldens import Goldens, packed_goldens, staleness_note
 from autograder.judge.compare import same
 from autograder.judge.grade import grade_upload
+from autograder.report.messages import message_of
 from autograder.writing import write_whole
 
 # Those of captionlab's own repository, which anyone can read.
@@ -50,7 +51,7 @@ def remake_goldens(assignment: Assignment, seed: int | None = None) -> list[str]
 
 def redraw_staff_inputs(assignment: Assignment) -> None:
     """Quicker than `remake_goldens`, where the public goldens are up to date."""
-    recording = record(assignment, secrets.randbits(48), mistakes=False)
+    recording = record(assignment, secrets.randbits(48), hints=False)
     _write(assignment, recording, assignment.public_goldens.read_bytes())
 
 
@@ -82,7 +83,7 @@ def check_goldens(assignment: Assignment) -> list[str]:
         return [f"{assignment.name}: {problem}"]
     grade = grade_upload(assignment, assignment.reference)
     return [
-        f"{assignment.name}: the reference fails {check.number}. {check.message}"
+        f"{assignment.name}: the reference fails {check.number}. {message_of(check)}"
         for check in grade.checks
         if check.status != "passed"
     ]

@@ -8,8 +8,8 @@ from autograder.author.stencil import render
 from autograder.course import HOME, PACKAGE, Assignment, matching
 from autograder.errors import GraderFault
 
-GRADER = """__init__.py checks.py course.py errors.py goldens.py limits.py text.py wire.py
-    writing.py upload/*.py worker/*.py probes/*.py sandbox/*.py judge/*.py report/*.py commands/__init__.py"""
+GRADER = """__init__.py course.py errors.py goldens.py limits.py tensors.py text.py wire.py
+    writing.py checks/*.py upload/*.py worker/*.py probes/*.py sandbox/*.py judge/*.py report/*.py commands/__init__.py"""
 FOR_STUDENTS = "commands/pytest_plugin.py commands/versions.py commands/watch.py"
 FOR_GRADESCOPE = "__main__.py commands/cli.py commands/container.py"
 EXECUTABLE = ("setup.sh", "run_autograder")
@@ -24,7 +24,8 @@ def contents(assignment: Assignment) -> tuple[Contents, Contents]:
         **_take(HOME, "install.py setup.sh"),
         **_take(PACKAGE, GRADER, into="autograder/"),
         **_take(course, "requirements/grading.txt requirements/pins.txt"),
-        **_take(course, f"tests/probes/*.py tests/{name}/*.py tests/{name}/assignment.toml"),
+        **_take(course, f"tests/{name}/*.py tests/{name}/assignment.toml"),
+        **_take(course, f"tests/probes/*.py tests/{name}/probes/*.py", optional=True),
         **_take(course, f"fixtures/{name}.h5"),
         **_take(course, "policy.toml", optional=True),
         "requirements/course.txt": "".join(f"{r}\n" for r in assignment.requirements).encode(),

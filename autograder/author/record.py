@@ -1,7 +1,7 @@
-"""Make the goldens: what the reference, each reading and each mistake give on every case."""
+"""Make the goldens: what the reference, each reading and each mistake with a hint give on every case."""
 
 from collections.abc import Generator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -11,18 +11,20 @@ from autograder import wire
 from autograder.author.catalogue import Entry, edited_reference, load_catalogue, misfits
 from autograder.author.draw import draw_cases
 from autograder.author.stencil import layout_of
-from autograder.checks import Case, Comparison, Probe, Student
 from autograder.course import Assignment, Layout, assignment_names
 from autograder.errors import GraderFault
 from autograder.goldens import Expected, KnownMistake
+from autograder.judge.asking import Comparison, Probe, Student
 from autograder.judge.compare import same
-from autograder.judge.diagnose import describe_error
+from autograder.judge.exact import faults_by_reading, verdict_on
 from autograder.judge.grade import run_checks
 from autograder.judge.plugin import CheckFixtures
 from autograder.judge.results import CheckResult, Grade
 from autograder.judge.rubric import read_rubric
-from autograder.judge.verdict import faults_by_reading
+from autograder.judge.verdict import Case
 from autograder.judge.workers import Workers
+from autograder.report.errors import describe_error
+from autograder.report.messages import message_of
 from autograder.sandbox import launch
 from autograder.sandbox.pool import on_all_cores
 from autograder.sandbox.remote import Stopped, Terms
@@ -36,8 +38,7 @@ class Question:
     """One comparison, as far as a worker needs it."""
 
     key: str
-    tasks: tuple[str, ...]
-    file: str
+    check: CheckResult
     probe: Probe
     public: list[Case]
     staff: list[Case]
@@ -105,15 +106,20 @@ class Survey(CheckFixtures):
     def settle(self, comparison: Comparison) -> None:
         check = self._check
         key, self._asked = f"{check.key}#{self._asked}", self._asked + 1
+        if comparison.experiment and not comparison.has_cases:
+            return
         public, staff = draw_cases(comparison.drawn, self.seed)
         public = [*wire.plain(comparison.examples), *public]
         if not public:
             raise GraderFault("A comparison needs examples, or cases to draw.")
+        if name := comparison.probe.completed_by:
+            public, staff = (
+                [case | self.observe(Probe(name), case) for case in cases]
+                for cases in (public, staff)
+            )
         self.observe(comparison.probe, public[0])  # finds a mistyped check before the long work
         self.comparisons[key] = comparison
-        self.questions.append(
-            Question(key, check.tasks, check.file, comparison.probe, public, staff)
-        )
+        self.questions.append(Question(key, check, comparison.probe, public, staff))
 
     def observe(self, probe: Probe, case: Case) -> Any:
         [outcome] = self._reference.run(probe, self._check.file, [case])
@@ -127,9 +133,9 @@ def answer(assignment: Assignment, layout: Layout, job: Job) -> Results:
     workers = workers_for(assignment, layout, *filter(None, [job.entry]))
     results = {}
     for question in job.questions:
-        cases = question.public + ([] if job.entry and job.entry.is_mistake else question.staff)
+        cases = question.public + ([] if job.entry and job.entry.hint else question.staff)
         try:
-            outcomes = workers.run(question.probe, question.file, cases)
+            outcomes = workers.run(question.probe, question.check.file, cases)
         except Stopped as stopped:
             outcomes = [stopped.raised] * len(cases)
         results[question.key] = [_first_option(outcome) for outcome in outcomes]
@@ -151,13 +157,6 @@ def _expected(cases: list[Case], by_reading: list[list[Any]]) -> Expected:
     return Expected(cases, outputs, readings)
 
 
-def _without_words(outcome: Any) -> Any:
-    """An exception's text and frames quote the reference, so only its kind may ship."""
-    if isinstance(outcome, wire.Raised):
-        return wire.Raised(outcome.kind, "" if outcome.kind else outcome.text)
-    return outcome
-
-
 @dataclass
 class Recording:
     seed: int
@@ -167,23 +166,25 @@ class Recording:
     warnings: list[str]
 
 
-def record(assignment: Assignment, seed: int, mistakes: bool = True) -> Recording:
-    """Only the public goldens need the `mistakes` to be run."""
+def record(assignment: Assignment, seed: int, hints: bool = True) -> Recording:
+    """Only the public goldens need the mistakes that have `hints` to be run."""
     launch.warm_up(tensorflow=True)
     fingerprint, layout = assignment.fingerprint(), layout_of(assignment)
     catalogue = load_catalogue(assignment)
     stale = misfits(assignment, layout, catalogue)
-    if lost := [stale[e.id] for e in catalogue if e.id in stale and e.differs and not e.is_mistake]:
+    if lost := [stale[e.id] for e in catalogue if e.id in stale and e.differs]:
         advice = (
             "The goldens were left as they were, or correct work would lose points. Mend or delete:"
         )
         raise GraderFault("\n".join([advice, *lost[:10]]))
     survey = Survey(assignment, layout, seed)
-    entries = [e for e in catalogue if e.id not in stale and (e.is_mistake or e.differs)]
-    names = {entry.id: f"{entry.task} {entry.name}" for entry in entries if entry.is_mistake}
-    entries = [entry for entry in entries if mistakes or not entry.is_mistake]
+    entries = [
+        e
+        for e in catalogue
+        if e.id not in stale and (hints if e.hint else e.differs and e.kind == "reading")
+    ]
     jobs = [Job(None, survey.questions)]
-    jobs += [Job(e, [q for q in survey.questions if e.task in q.tasks]) for e in entries]
+    jobs += [Job(e, [q for q in survey.questions if e.task in q.check.tasks]) for e in entries]
     finished = on_all_cores(partial(answer, assignment, layout), jobs, "Recording")
     answers = {job.entry.id if job.entry else None: results for job, results in finished}
 
@@ -195,7 +196,7 @@ def record(assignment: Assignment, seed: int, mistakes: bool = True) -> Recordin
             "about": {"assignments": assignment_names(assignment.course), "numbers": numbers},
             "layout": asdict(layout),
         },
-        staff={"about": {"fingerprint": fingerprint, "mistakes": names}},
+        staff={"about": {"fingerprint": fingerprint}},
         warnings=[f"Left out: {why}" for why in stale.values()],
     )
     for question in survey.questions:
@@ -215,21 +216,25 @@ def _enter(
     given: list[tuple[Entry | None, list[Any]]],
 ) -> None:
     key, split = question.key, len(question.public)
-    right = [(entry, outcomes) for entry, outcomes in given if not (entry and entry.is_mistake)]
+    right = [(entry, outcomes) for entry, outcomes in given if not (entry and entry.hint)]
     public = _expected(question.public, [outcomes[:split] for _, outcomes in right])
     staff = _expected(question.staff, [outcomes[split:] for _, outcomes in right])
     for entry, outcomes in right:
         for expected, part in ((public, outcomes[:split]), (staff, outcomes[split:])):
             if faults := min(faults_by_reading(comparison, expected, part), key=len):
-                fault, who = faults[0], f'The reading "{entry.name}"' if entry else "The reference"
-                raised = isinstance(fault.outcome, wire.Raised)
-                why = describe_error(fault.outcome) if raised else fault.explain()
+                who = f'The reading "{entry.name}"' if entry else "The reference"
+                verdict = verdict_on(comparison, faults, len(part))
+                why = message_of(replace(question.check, verdict=verdict))
                 raise GraderFault(f"{who} fails {key}.\n{why}")
     recording.public[f"expected/{key}"] = vars(public)
     if question.staff:
         recording.staff[f"expected/{key}"] = vars(staff)
-    recording.public[f"mistakes/{key}"] = [
-        vars(KnownMistake(entry.id, entry.hint, [_without_words(o) for o in outcomes]))
+    hinted = [
+        vars(KnownMistake(entry.id, entry.hint, outcomes))
         for entry, outcomes in given
         if entry and entry.hint and all(faults_by_reading(comparison, public, outcomes))
+        # An exception's text and frames quote the reference.
+        if not (comparison.experiment or any(isinstance(o, wire.Raised) for o in outcomes))
     ]
+    if hinted:
+        recording.public[f"mistakes/{key}"] = hinted

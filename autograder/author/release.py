@@ -34,7 +34,7 @@ def write_release(assignment: Assignment, out: Path) -> None:
     policy = load_policy(assignment)
     _refuse(_taken_by_another(assignment, out) + _staleness(assignment))
     layout = open_goldens(assignment.public_goldens).layout
-    readings = [entry for entry in load_catalogue(assignment) if not entry.is_mistake]
+    readings = [entry for entry in load_catalogue(assignment) if entry.kind == "reading"]
     _refuse([*misfits(assignment, layout, readings).values(), *requirement_problems(assignment)])
     if open_goldens(assignment.staff_goldens).seed in PUBLIC_SEEDS:
         _draw_private_inputs(assignment)

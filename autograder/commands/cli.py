@@ -116,13 +116,17 @@ def update(force: Force = False, assignment: Some = None) -> None:
 @app.command()
 def audit(
     assignment: One = None,
-    task: Annotated[str | None, typer.Option(help="Only the entries of this task or part.")] = None,
+    task: Annotated[str, typer.Option(help="Only the entries of this task or part.")] = "",
+    sample: Annotated[
+        int,
+        typer.Option(min=0, help="How many pairs, mistakes on readings and mutants a task gets."),
+    ] = 5,
     mutants: Annotated[
         bool,
         typer.Option("--mutants", help="Instead, list the automatic edits that lose no point."),
     ] = False,
 ) -> None:
-    """Grade every catalogued reading and mistake, and print which checks catch what."""
+    """Grade every catalogued reading and mistake, and print the causes and how true they are."""
     launch.warm_up(tensorflow=True)
     from autograder.author.audit import run_audit, surviving_mutants
 
@@ -130,7 +134,7 @@ def audit(
     if mutants:
         print("\n".join(surviving_mutants(chosen, task)))
         return
-    found = run_audit(chosen, task)
+    found = run_audit(chosen, task, sample)
     print("\n".join(found.lines))
     _finish(found.problems, "The audit is clean.")
 

@@ -10,7 +10,7 @@ from autograder.course import DEFAULT_ASSIGNMENT, Assignment, assignment_names
 from autograder.errors import GraderFault
 from autograder.sandbox import launch
 
-COLOURS = {"done": "green", "needs work": "red", "to do": "yellow"}
+COLOURS = {"passed": "green", "failed": "red", "to do": "yellow"}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -105,8 +105,9 @@ class Terminal:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in self.grading.rubric:  # the judge has limits of its own, and not by the clock
             item.add_marker(pytest.mark.timeout(0))
-        if self.grading.rubric.keys() >= set(session.items):  # the table replaces pytest's list
+        if self.grading.rubric.keys() >= set(session.items):  # the report replaces pytest's own
             session.config.pluginmanager.getplugin("terminalreporter").reportchars = ""
+            session.config.option.tbstyle = "no"
         if self.grading.terms.post_mortem:  # the debugger opens in the worker instead
             session.config.pluginmanager.unregister(name="pdbinvoke")
 
@@ -119,11 +120,22 @@ class Terminal:
             capture.suspend_global_capture(in_=True)
             return (yield)
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        """An editor, or a JUnit file, shows each check by itself."""
+        from autograder.report.messages import message_of
+
+        report = yield
+        if (check := self.grading.rubric.get(item)) and report.when == "call":
+            report.is_to_do = check.status == "to do"
+            if check.status == "failed":
+                report.longrepr = f"{check.number}  {check.title}\n{message_of(check)}"
+        return report
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> Any:
-        if report.skipped and isinstance(report.longrepr, tuple) and "to do" in report.longrepr[2]:
-            return "to do", "-", ("TO DO", {"yellow": True})
-        return None
+        is_to_do = getattr(report, "is_to_do", False)
+        return ("to do", "-", ("TO DO", {"yellow": True})) if is_to_do else None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, Any, Any]:
@@ -131,7 +143,7 @@ class Terminal:
         from autograder.commands.versions import too_new, version_notes
         from autograder.goldens import staleness_note
         from autograder.report.policy import load_policy
-        from autograder.report.table import summary
+        from autograder.report.table import details, summary, task_line
 
         assignment = self.grading.assignment
         if self.grading.grade.checks and not self.grading.fault:
@@ -142,8 +154,13 @@ class Terminal:
             if len(grade.checks) < len(self.grading.numbers):
                 grade.notes.append("Only some checks were chosen, so this is not your whole score.")
             grade.notes += filter(None, [staleness_note(assignment)])
+            if said := details(grade):
+                terminalreporter.section("what is wrong")
+                terminalreporter.line(said)
             terminalreporter.section("points")
+            colours = {task_line(grade, task): COLOURS.get(task.status) for task in grade.tasks}
             for line in summary(grade).splitlines():
-                colour = {name: True for word, name in COLOURS.items() if line.endswith(word)}
-                terminalreporter.line(line, **colour)
+                terminalreporter.line(
+                    line, **dict.fromkeys(filter(None, [colours.get(line)]), True)
+                )
         return result

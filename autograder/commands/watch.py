@@ -26,8 +26,8 @@ def watch(assignment: Assignment, upload: Path, unconfined: bool) -> int:
     latest: dict[str, CheckResult] = {}
 
     def check(files: Collection[str] | None) -> None:
-        started = time.monotonic()
-        fresh = grade_upload(assignment, upload, unconfined, only_files=files, staff_inputs=False)
+        started, only = time.monotonic(), (lambda check: check.file in files) if files else None
+        fresh = grade_upload(assignment, upload, unconfined, only=only, staff_inputs=False)
         fresh = policy.rescaled(fresh)
         if not fresh.refusal:
             fresh.warnings = too_new(read_upload(upload, layout), layout)

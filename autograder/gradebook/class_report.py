@@ -10,7 +10,9 @@ from pathlib import Path
 import jinja2
 
 from autograder.gradebook.roster import Author, Upload
+from autograder.judge.causes import mistakes_in
 from autograder.judge.results import Grade, in_order
+from autograder.report.causes import sentence
 from autograder.report.table import full_report
 from autograder.text import printable
 
@@ -40,7 +42,7 @@ class Row:
 
 def row_of(upload: Upload, grade: Grade, total: float) -> Row:
     tasks = {task.label: (task.title, task.score, task.points) for task in grade.counted}
-    mistakes = sorted({c.mistake for task in grade.counted for c in task.checks if c.mistake})
+    mistakes = [f"{m.task} {sentence(m.cause).splitlines()[0]}" for m in mistakes_in(grade)]
     report = full_report(grade)
     return Row(
         upload.name,
@@ -85,7 +87,7 @@ def as_csv(rows: list[Row]) -> bytes:
         return file.getvalue().encode("utf-8-sig")  # with the mark, Excel reads accents as they are
 
 
-def as_html(title: str, rows: list[Row], mistake_names: dict[str, str]) -> bytes:
+def as_html(title: str, rows: list[Row]) -> bytes:
     totals = [row.total for row in rows if row.total is not None]
     out_of = max((row.out_of for row in rows), default=0) or 100
     bins = Counter(min(int(BINS * total / out_of), BINS - 1) for total in totals)
@@ -104,7 +106,7 @@ def as_html(title: str, rows: list[Row], mistake_names: dict[str, str]) -> bytes
         for label in _labels(rows)
         for results in [by_task[label]]
     ]
-    made = {row.name: [mistake_names[mistake] for mistake in row.mistakes] for row in rows}
+    made = {row.name: row.mistakes for row in rows}
     template = jinja2.Template(
         Path(__file__).with_name("report.html.jinja").read_text("utf-8"),
         autoescape=True,

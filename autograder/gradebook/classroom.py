@@ -52,8 +52,7 @@ def grade_class(
             }
 
     rows = [done[upload.name][0] for upload in uploads]
-    mistakes = open_goldens(assignment.staff_goldens).about["mistakes"]
-    page = as_html(assignment.title, rows, mistakes)
+    page = as_html(assignment.title, rows)
     write_whole({out / "report.html": page, out / "grades.csv": as_csv(rows)})
     faults = defaultdict(list)
     for row in filter(lambda row: row.total is None, rows):

@@ -1,4 +1,4 @@
-"""Compare a result with a golden, and put the difference into words."""
+"""Compare a result with a golden, and show either."""
 
 import math
 from typing import Any
@@ -11,7 +11,6 @@ from autograder.wire import OneOf, Raised
 # For |result - golden| / (1 + |golden|). docs/figures.md has the measurements behind it.
 TOLERANCE = 5e-5
 SMALL_ARRAY = 40
-PHRASES = ("the ", "its ", "whether ")  # how a probe's findings begin
 # One TensorFlow raises ValueError where another raises InvalidArgumentError.
 ALIKE_ERRORS = {"InvalidArgumentError": "ValueError"}
 
@@ -26,8 +25,7 @@ def distance(expected: Any, actual: Any) -> float:
     Lists, tuples, arrays and tensors are alike. Whole numbers must be whole, and exact.
     """
     if isinstance(expected, OneOf):
-        options = actual.options if isinstance(actual, OneOf) else [actual]
-        return min(distance(expected.options[0], option) for option in options)
+        return min(distance(expected.options[0], option) for option in _options(actual))
     if isinstance(expected, np.ndarray) and isinstance(actual, np.ndarray):
         return _between_arrays(expected, actual)
     expected, actual = _listed(expected), _listed(actual)
@@ -69,25 +67,16 @@ def _between_arrays(expected: np.ndarray, actual: np.ndarray) -> float:
     return float(np.nan_to_num(gaps, nan=math.inf, posinf=math.inf).max(initial=0))
 
 
-def difference(expected: Any, actual: Any) -> str:
-    """How `actual` differs from `expected`, given that it does."""
-    if isinstance(expected, OneOf):
-        options = actual.options if isinstance(actual, OneOf) else [actual]
-        nearest = min(options, key=lambda option: distance(expected.options[0], option))
-        return difference(expected.options[0], nearest)
-    if isinstance(expected, dict) and isinstance(actual, dict) and expected.keys() == actual.keys():
-        key = next(key for key in expected if not same(expected[key], actual[key]))
-        heading = key[0].upper() + key[1:] if str(key).startswith(PHRASES) else f"In {key}"
-        return f"{heading}:\n{difference(expected[key], actual[key])}"
-    arrays = isinstance(expected, np.ndarray) and isinstance(actual, np.ndarray)
-    if arrays and expected.shape != actual.shape:
-        return f"Expected shape {expected.shape}, but got {actual.shape}."
-    if arrays and not np.isfinite(actual).all():
-        return "The shape is right, but some values are NaN or infinite."
-    if arrays and expected.dtype.kind == "f" and expected.size > 12:
-        gap = np.abs(actual.astype(float) - expected).max()
-        return f"The shape is right, but the values differ by up to {gap:.2g}."
-    return f"Expected: {show(expected)}\nBut got:  {show(actual)}"
+def nearest_options(expected: Any, actual: Any) -> tuple[Any, Any]:
+    """Of a layer's outputs, the golden one and the one that is nearest to it."""
+    if not isinstance(expected, OneOf):
+        return expected, actual
+    wanted = expected.options[0]
+    return wanted, min(_options(actual), key=lambda option: distance(wanted, option))
+
+
+def _options(value: Any) -> list[Any]:
+    return value.options if isinstance(value, OneOf) else [value]
 
 
 def show(value: Any) -> str:

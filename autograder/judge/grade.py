@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Collection
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
@@ -12,7 +12,7 @@ from autograder.course import Assignment
 from autograder.errors import GraderFault, cause_of
 from autograder.goldens import staleness_note
 from autograder.judge.plugin import Grading, terms_for
-from autograder.judge.results import Grade
+from autograder.judge.results import CheckResult, Grade
 
 # No configuration, plugin or conftest.py from anywhere can reach the judge.
 SEALED = f"""-c {os.devnull} --noconftest --disable-plugin-autoload --assert=plain -s
@@ -54,14 +54,15 @@ def grade_upload(
     upload: Path,
     unconfined: bool = False,
     secrets: tuple[Path, ...] = (),
-    only_files: Collection[str] | None = None,
+    only: Callable[[CheckResult], bool] | None = None,
     staff_inputs: bool = True,
+    thorough: bool = False,
 ) -> Grade:
     """Raises GraderFault rather than return a score that is not the submission's own."""
     if not upload.exists():
         raise GraderFault(f"There is no {upload}.")
     terms = terms_for(assignment, upload, unconfined, *secrets)
-    grading = Grading(assignment, upload, terms, staff_inputs, only_files)
+    grading = Grading(assignment, upload, terms, staff_inputs, only, thorough)
     run_checks(assignment, grading)
     skipped = [check.key for check in grading.grade.checks if check.status == "not run"]
     if grading.fault or skipped or not grading.grade.checks:

@@ -3,54 +3,36 @@
 import math
 import time
 from collections import Counter
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from autograder import limits
-from autograder.checks import Case, Comparison, Probe
+from autograder import limits, wire
 from autograder.course import Assignment
 from autograder.goldens import Goldens, open_goldens
-from autograder.judge.diagnose import (
-    describe_error,
-    describe_faults,
-    describe_passing_over,
-    recognise,
-)
+from autograder.judge.asking import Comparison, Probe
+from autograder.judge.exact import faults_by_reading, hint_for, verdict_on
+from autograder.judge.experiment import Run, conduct
 from autograder.judge.results import CheckResult
-from autograder.judge.verdict import faults_by_reading
-from autograder.judge.workers import Workers
+from autograder.judge.verdict import Case, Failed, Remark, ToDo, Verdict, crash
+from autograder.judge.workers import OutOfTime, Workers
 from autograder.sandbox.remote import Stopped, Terms
 from autograder.text import shorten
 from autograder.upload.read import read_upload
 from autograder.wire import Raised
 
-ONLY_PUBLIC = (
-    "This holds for the inputs in the handout, but not for others of the same kind. "
-    "Does your code rely on particular values or sizes?"
-)
-MIXED_READINGS = (
-    "This is right under one accepted reading of the task, but an earlier check saw another. "
-    "Keep to one reading throughout."
-)
-
-
-class Failed(Exception):
-    def __init__(self, message: str, mistake: str | None = None) -> None:
-        super().__init__(message)
-        self.mistake = mistake
-
-
-class ToDo(Failed):
-    """The task has not been started."""
-
 
 class Judge:
-    """Raises Refusal if the upload cannot be graded. Call `begin` before each check."""
+    """Raises Refusal if the upload cannot be graded. Call `begin` before each check.
+
+    A `thorough` judge runs the experiments on right work too, which tests the experiments.
+    """
 
     def __init__(
-        self, assignment: Assignment, upload: Path, terms: Terms, staff_inputs: bool
+        self, assignment: Assignment, upload: Path, terms: Terms, staff_inputs: bool, thorough: bool
     ) -> None:
-        self.started = time.monotonic()
+        self.started, self.thorough = time.monotonic(), thorough
         self.public = open_goldens(assignment.public_goldens)
         self.staff = open_goldens(assignment.staff_goldens) if staff_inputs else None
         layout = self.public.layout
@@ -59,6 +41,7 @@ class Judge:
         self.workers = Workers(assignment, layout, self.submission, terms)
         self._readings: dict[tuple[str, ...], set[int]] = {}
         self._timeouts: Counter[tuple[str, ...]] = Counter()
+        self._measured: dict[bytes, list[Any]] = {}
 
     def begin(self, check: CheckResult, everything: list[CheckResult]) -> None:
         self._check, self._everything, self._comparisons = check, everything, 0
@@ -69,23 +52,29 @@ class Judge:
         self.workers.clock.deadline = math.inf if self.workers.terms.interactive else allowed
 
     @property
-    def notes(self) -> list[str]:
-        """None is about provided code, which may import packages that only training needs."""
-        return self.submission.notes + [
-            describe_passing_over(line, raised)
+    def passed_over(self) -> dict[str, Raised]:
+        """None is in provided code, which may import packages that only training needs."""
+        return {
+            line: raised
             for line, raised in self.workers.passed_over.items()
             if line.partition(", line")[0] not in self._provided
-        ]
+        }
 
     def observe(self, probe: Probe, case: Case) -> Any:
         [outcome] = self._run(probe, [case], not self._passed(probe.uses))
         if isinstance(outcome, Raised):
-            raise Failed(describe_error(outcome))
+            raise Failed(Verdict((crash(outcome),)))
         return outcome
 
     def settle(self, comparison: Comparison) -> None:
         key = f"{self._check.key}#{self._comparisons}"
         self._comparisons += 1
+        if comparison.experiment:
+            exact = next(check for check in self._everything if check.group == self._check.group)
+            if exact.status == "to do":
+                raise ToDo(exact.verdict)
+            if exact.status == "passed" and not (self.thorough or comparison.always):
+                return
         if self._passed(comparison.probe.uses):
             self._settle(comparison, key, stand_in=False)
             return
@@ -114,13 +103,16 @@ class Judge:
         return any(count and {*tasks} & {*group} for group, count in self._timeouts.items())
 
     def _settle(self, comparison: Comparison, key: str, stand_in: bool) -> None:
+        if comparison.experiment:
+            self._measure(comparison, key, stand_in)
+            return
         tasks = self._check.tasks
         held = self._compare(self.public, comparison, key, stand_in, self._readings.get(tasks))
         if self.staff and comparison.drawn is not None:
             try:
                 held = self._compare(self.staff, comparison, key, stand_in, held)
             except Failed:
-                raise Failed(ONLY_PUBLIC) from None
+                raise Failed(Verdict(remark=Remark.ONLY_PUBLIC)) from None
         self._readings[tasks] = held
 
     def _compare(
@@ -138,29 +130,56 @@ class Judge:
         held = held or set(range(len(faults)))
         if fitting := {reading for reading in held if not faults[reading]}:
             return fitting
-        if goldens is not self.public:
-            raise Failed(ONLY_PUBLIC)
         nearest = min((faults[reading] for reading in sorted(held)), key=len)
-        lines = [describe_faults(nearest, len(outcomes), comparison.probe.legend)]
-        if mistake := recognise(outcomes, goldens.mistakes(key)):
-            lines.append(mistake.hint)
-        elif not all(faults):
-            lines.append(MIXED_READINGS)
-        raise Failed("\n".join(lines), mistake.id if mistake else None)
+        verdict = verdict_on(comparison, nearest, len(outcomes))
+        remark = "" if all(faults) else Remark.MIXED_READINGS
+        hint = hint_for(outcomes, goldens.mistakes(key))
+        raise Failed(replace(verdict, remark=remark, hint=hint))
+
+    def _measure(self, comparison: Comparison, key: str, stand_in: bool) -> None:
+        """Whatever an idea earns on public inputs, it must earn on the staff's too."""
+
+        def on(goldens: Goldens) -> Verdict | None:
+            ask = partial(self._recall, stand_in=stand_in, secret=goldens is self.staff)
+            source = self.public if comparison.drawn is None else goldens
+            recorded = source.expected(key) if comparison.has_cases else None
+            return conduct(comparison, Run(ask, comparison, goldens.seed, recorded))
+
+        verdict = on(self.public)
+        if self.staff and not comparison.always and (credit := verdict.credit if verdict else 1.0):
+            try:
+                unseen = on(self.staff)
+            except Failed:
+                unseen = Verdict()
+            if unseen and unseen.credit < credit:
+                only_public = {"remark": Remark.ONLY_PUBLIC, "credit": unseen.credit}
+                verdict = replace(verdict or Verdict(), **only_public)  # type: ignore[arg-type]
+        if verdict:
+            raise Failed(verdict)
+
+    def _recall(self, probe: Probe, cases: list[Case], stand_in: bool, secret: bool) -> list[Any]:
+        """Experiments share their calls."""
+        key = wire.dumps([probe.function, probe.settings, wire.plain(cases), stand_in, secret])
+        if key not in self._measured:
+            self._measured[key] = self._run(probe, wire.plain(cases), stand_in, secret)
+        return self._measured[key]
 
     def _run(
         self, probe: Probe, cases: list[Case], stand_in: bool, secret: bool = False
     ) -> list[Any]:
         check = self._check
         if problem := self.submission.problems.get(check.file):
-            raise Failed(problem)
-        if self._timeouts[check.tasks] >= limits.STOPS_PER_TASK:
-            raise Failed("Not run, because this task has timed out.")
+            raise Failed(Verdict(remark=problem))
         try:
+            if self._timeouts[check.tasks] >= limits.STOPS_PER_TASK:
+                raise OutOfTime
             outcomes = self.workers.run(probe, check.file, cases, stand_in, secret)
+        except OutOfTime:
+            self._timeouts[check.tasks] += 1
+            raise Failed(Verdict(remark=Remark.TIMED_OUT)) from None
         except Stopped as stopped:
             self._timeouts[check.tasks] += stopped.slow
-            raise Failed(describe_error(stopped.raised)) from None
+            raise Failed(Verdict((crash(stopped.raised),))) from None
         if all(isinstance(outcome, Raised) and outcome.unwritten for outcome in outcomes):
-            raise ToDo("" if outcomes[0].kind else shorten(outcomes[0].text, 200))
+            raise ToDo(Verdict(remark="" if outcomes[0].kind else shorten(outcomes[0].text, 200)))
         return outcomes

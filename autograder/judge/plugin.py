@@ -2,20 +2,21 @@
 
 import math
 import time
-from collections.abc import Collection, Generator
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from autograder import limits
-from autograder.checks import Student
 from autograder.course import BUNDLED_COURSE, Assignment
 from autograder.errors import GraderFault, Refusal
 from autograder.goldens import open_goldens
-from autograder.judge.judge import Failed, Judge, ToDo
+from autograder.judge.asking import Student
+from autograder.judge.judge import Judge
 from autograder.judge.results import CheckResult, Grade
 from autograder.judge.rubric import forget_reports, read_rubric, setting
+from autograder.judge.verdict import Failed, Remark, ToDo, Verdict
 from autograder.sandbox import launch
 from autograder.sandbox.hiding import hidden_from_workers
 from autograder.sandbox.remote import Terms
@@ -50,9 +51,10 @@ class Grading(CheckFixtures):
         upload: Path,
         terms: Terms,
         staff_inputs: bool,
-        only_files: Collection[str] | None = None,
+        only: Callable[[CheckResult], bool] | None = None,
+        thorough: bool = False,
     ) -> None:
-        self.only_files = only_files
+        self.only, self.thorough = only, thorough
         self.assignment = assignment
         self.upload = upload
         self.terms = terms
@@ -82,8 +84,8 @@ class Grading(CheckFixtures):
             self._abort(str(fault))
         # Checks that need no TensorFlow go first, and run while it loads.
         self._slow = {i for i, c in self.rubric.items() if c.file in layout.needs_tensorflow}
-        if self.only_files is not None:
-            items[:] = [item for item in items if self.rubric[item].file in self.only_files]
+        if self.only:
+            items[:] = [item for item in items if self.only(self.rubric[item])]
         items.sort(key=lambda item: (item not in self.rubric, item in self._slow))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -101,11 +103,13 @@ class Grading(CheckFixtures):
         tasks = dict.fromkeys(self.rubric[item].tasks for item in selected)
         self.grade.checks = [c for task in tasks for c in self.everything if c.tasks == task]
         try:
-            self.judge = Judge(self.assignment, self.upload, self.terms, self.staff_inputs)
+            self.judge = Judge(
+                self.assignment, self.upload, self.terms, self.staff_inputs, self.thorough
+            )
         except Refusal as refusal:
             self.grade.refusal = str(refusal)
             for check in self.grade.checks:
-                check.status, check.message = "failed", "The upload was refused."
+                check.status, check.verdict = "failed", Verdict(remark="The upload was refused.")
             pytest.exit(self.grade.refusal, pytest.ExitCode.TESTS_FAILED)
         except (GraderFault, OSError) as fault:
             self._abort(str(fault))
@@ -126,15 +130,12 @@ class Grading(CheckFixtures):
         try:
             yield
             check.status, check.score = "passed", check.points
-        except ToDo as todo:
-            check.status, check.message = "to do", str(todo)
         except Failed as failure:
-            check.status, check.message, check.mistake = "failed", str(failure), failure.mistake
+            check.status = "to do" if isinstance(failure, ToDo) else "failed"
+            check.verdict, check.score = failure.verdict, failure.verdict.credit * check.points
         except AssertionError as failure:
-            check.status, check.message = (
-                "failed",
-                shorten(str(failure), 2000) or "It does not hold.",
-            )
+            said = shorten(str(failure), 2000) or "It does not hold."
+            check.status, check.verdict = "failed", Verdict(remark=said)
         except (GraderFault, OSError) as fault:
             self._abort(str(fault))
         except (Exception, pytest.fail.Exception) as error:
@@ -143,9 +144,7 @@ class Grading(CheckFixtures):
         if check.status == "to do":
             pytest.skip("to do")
         if check.status == "failed":
-            first = next(c for c in self.grade.checks if c.message == check.message)
-            said = check.message if first is check else f"As in {first.number}."
-            pytest.fail(f"{check.number}  {check.title}\n{said}", pytrace=False)
+            pytest.fail(f"{check.number}  {check.title}", pytrace=False)
         return True
 
     def _finish(self, item: pytest.Function, check: CheckResult, judge: Judge) -> None:
@@ -153,7 +152,7 @@ class Grading(CheckFixtures):
         if partial is not None and check.status != "to do" and math.isfinite(partial):
             check.score = min(max(float(partial), 0.0), check.points)
             if check.score < check.points and check.status == "passed":
-                check.status, check.message = "failed", "Partly right."
+                check.status, check.verdict = "failed", Verdict(remark=Remark.PARTLY_RIGHT)
         if (value := setting(item, "__leaderboard_value__")) is not None:
             check.leaderboard = {
                 "name": setting(item, "__leaderboard_column__"),
@@ -162,12 +161,10 @@ class Grading(CheckFixtures):
             }
         check.printed = shorten(judge.workers.printed, limits.PRINTED_CHARACTERS, 15).rstrip()
         if check.status == "failed" and (cover := setting(item, "__hide_errors__")):
-            check.message, check.printed = cover, ""
-        if check.printed:
-            item.add_report_section("call", "stdout", check.printed + "\n")
+            check.verdict, check.printed = Verdict(remark=cover), ""
         self.grade.confinement = judge.workers.measures
         self.grade.seconds = time.monotonic() - judge.started
-        self.grade.notes = judge.notes
+        self.grade.notes, self.grade.passed_over = [*judge.submission.notes], judge.passed_over
 
     def _abort(self, fault: str) -> None:
         self.fault = fault

@@ -4,6 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from autograder.judge.verdict import Verdict
+from autograder.wire import Raised
+
 Status = Literal["passed", "failed", "to do", "not run"]
 
 
@@ -12,7 +15,7 @@ def in_order(number: str) -> list[Any]:
     return [(0, int(part)) if part.isdigit() else (1, part) for part in re.split(r"[.-]", number)]
 
 
-@dataclass
+@dataclass(eq=False)
 class CheckResult:
     key: str
     number: str
@@ -25,9 +28,9 @@ class CheckResult:
     visibility: str = "visible"
     status: Status = "not run"
     score: float = 0.0
-    message: str = ""
+    group: str = ""  # its class or, without one, its task
+    verdict: Verdict = field(default_factory=Verdict)
     printed: str = ""
-    mistake: str | None = None  # the id of the catalogued mistake that explains a failure
     leaderboard: dict[str, Any] | None = None
 
 
@@ -69,6 +72,7 @@ class Grade:
     best_of: list[str] = field(default_factory=list)
     notebook: str = ""  # where the student writes, if not in each check's file
     notes: list[str] = field(default_factory=list)
+    passed_over: dict[str, Raised] = field(default_factory=dict)  # statements, by file and line
     warnings: list[str] = field(default_factory=list)  # of what passes only on this machine
     refusal: str | None = None
     confinement: list[str] = field(default_factory=list)

@@ -66,6 +66,7 @@ def read_rubric(
             tags=tags,
             points=points,
             visibility=setting(item, "__visibility__", "visible"),
+            group=f"{tasks} {item.cls and item.cls.__name__}",
         )
     return rubric
 

@@ -1,60 +1,80 @@
-"""Decide which accepted readings a list of results fits, and if none, why not."""
+"""What the judge finds, as data. Only the report puts it into words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
-from autograder.checks import Case, Comparison
-from autograder.goldens import Expected
-from autograder.judge.compare import difference, same, show
-from autograder.wire import Raised
+Case = dict[str, Any]
+
+Kind = Enum(  # type: ignore[misc]
+    "Kind",
+    """SAID CRASH SIGNATURE CHANGES_ARGUMENT UNSTEADY
+    WRONG_TYPE WRONG_SHAPE NOT_FINITE ROUNDED SCALED SHIFTED ONLY_SMALL
+    MISSING UNUSED IDLE EXTRA MOVED ORDER SETTING SHARED MADE_ANEW UNTRACKED
+    NO_RESIDUAL WRONG_RESIDUAL WRONG_INPUT LEFT_OUT ADDED SWAPPED FACTOR NOT_JOINED JOINED
+    UNREADABLE IGNORES ALWAYS_TRAINING TRAINS_BY_DEFAULT
+    NO_WEIGHTS FROZEN CUT_OFF IDLE_WEIGHTS STUCK INPUT_CUT_OFF WRONG_GRADIENT DECORATOR""",
+)
+# Why a check failed, or is still to do, where that is no mistake in the code.
+Remark = Enum("Remark", "ONLY_PUBLIC MIXED_READINGS TIMED_OUT UNMEASURED PARTLY_RIGHT")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A layer's part, input or output. `number` counts from 1, if its kind has several."""
+
+    kind: str
+    number: int = 0
+    slot: str = ""  # an input's or output's name; or which of a part's several tensors
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One thing that the code does in place of what the task asks.
+
+    A `tentative` one may be a mere symptom, so it counts only if nothing surer is found.
+    """
+
+    kind: Any  # of Kind
+    facts: dict[str, Any] = field(default_factory=dict)
+    tentative: bool = False
 
 
 @dataclass(frozen=True)
 class Fault:
+    """A case in which the result is wrong."""
+
     case: Case
     outcome: Any
     expected: Any = None
-    text: str | None = None  # set where there is no one expected value to compare with
-
-    def explain(self) -> str:
-        return self.text or difference(self.expected, self.outcome)
+    complaint: Cause | None = None  # a rule's, where there is no one expected value
 
 
-def faults_by_reading(
-    comparison: Comparison, expected: Expected, outcomes: list[Any]
-) -> list[list[Fault]]:
-    """For each accepted reading, the cases in which `outcomes` departs from it."""
-    if comparison.rule:
-        columns = zip(*expected.outputs, strict=True)
-        rows = zip(expected.cases, outcomes, columns, strict=True)
-        found = [
-            _fault(comparison, case, outcome, list(accepted)) for case, outcome, accepted in rows
-        ]
-        return [[fault for fault in found if fault]] * len(expected.readings)
-    by_output = [
-        [
-            fault
-            for case, outcome, golden in zip(expected.cases, outcomes, goldens, strict=True)
-            if (fault := _fault(comparison, case, outcome, [golden]))
-        ]
-        for goldens in expected.outputs
-    ]
-    return [by_output[index] for index in expected.readings]
+@dataclass(frozen=True)
+class Verdict:
+    """Why a check has not earned all of its points."""
+
+    causes: tuple[Cause, ...] = ()
+    sample: Fault | None = None  # the smallest public case that fails
+    legend: str = ""
+    remark: Remark | str = ""  # or the words of a check's author, or of the upload's reader
+    hint: str = ""  # from a catalogued mistake that gives exactly these results
+    credit: float = 0.0  # the share of the points that it earns even so
 
 
-def _fault(comparison: Comparison, case: Case, outcome: Any, accepted: list[Any]) -> Fault | None:
-    if isinstance(outcome, Raised):
-        return Fault(case, outcome)
-    view = comparison.view or (lambda _, result: result)
-    golden = view(case, accepted[0])
-    try:
-        if comparison.rule:
-            text = comparison.rule(case, outcome, accepted)
-            return Fault(case, outcome, text=f"{text}\nGot: {show(outcome)}") if text else None
-        seen = view(case, outcome)
-        return None if same(golden, seen) else Fault(case, seen, golden)
-    except MemoryError:
-        raise
-    except Exception:  # views and rules are written for results of the golden's form
-        both = f"Expected: {show(accepted[0])}\nBut got:  {show(outcome)}"
-        return Fault(case, outcome, text=f"The result has the wrong form.\n{both}")
+class Failed(Exception):
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict = verdict
+
+
+class ToDo(Failed):
+    """The task has not been started."""
+
+
+def as_cause(found: str | Cause, tentative: bool = False) -> Cause:
+    return Cause(Kind.SAID, {"text": found}, tentative) if isinstance(found, str) else found
+
+
+def crash(raised: Any) -> Cause:
+    """A probe's own refusal to go on may follow from a mistake that an experiment can name."""
+    return Cause(Kind.CRASH, {"raised": raised}, tentative=not (raised.kind or raised.frames))

@@ -5,10 +5,10 @@ from functools import cache
 from typing import Any
 
 from autograder import limits
-from autograder.checks import Case, Probe
-from autograder.course import Assignment, Layout, matching
+from autograder.course import Assignment, Layout
 from autograder.errors import GraderFault
-from autograder.judge.diagnose import describe_error
+from autograder.judge.asking import Probe
+from autograder.judge.verdict import Case
 from autograder.sandbox.accidents import Doubt, doubt_about, try_the_machine
 from autograder.sandbox.remote import Stopped, Terms, WantsTensorFlow, Worker
 from autograder.sandbox.watchdog import Clock
@@ -18,11 +18,13 @@ from autograder.wire import Raised
 MOST_NOTES = 12
 
 
+class OutOfTime(Exception):
+    """The task has had its share of the time."""
+
+
 def tree_settings(assignment: Assignment, layout: Layout, submission: Sources) -> dict[str, Any]:
     """What a worker is told of the submission."""
-    probes = {
-        path.name: _sound(path.read_bytes(), path) for path in matching(assignment.probes, "*.py")
-    }
+    probes = {path.name: _sound(path.read_bytes(), path) for path in assignment.probes}
     return {
         "sources": _as_text(submission.sources),
         "notebook": layout.notebook,
@@ -56,7 +58,7 @@ class Workers:
         self.measures: list[str] = []
         self._needs_tensorflow = set(layout.needs_tensorflow)
         self._running: dict[bool, Worker] = {}  # by whether it gets staff-only inputs
-        self._fatal: dict[bool, dict[str, str]] = {False: {}, True: {}}
+        self._fatal: dict[bool, dict[str, Raised]] = {False: {}, True: {}}
         self._own_doing: set[tuple[str, Doubt]] = set()  # a file, and how it is known to fail
         self._tree = tree_settings(assignment, layout, submission)
 
@@ -87,7 +89,7 @@ class Workers:
             except Stopped as stopped:
                 if not stopped.place or stopped.place in self._fatal[secret]:
                     raise
-                self._fatal[secret][stopped.place] = describe_error(stopped.raised)
+                self._fatal[secret][stopped.place] = stopped.raised
                 continue
             outcomes += found
             if self.terms.interactive and getattr(outcomes[-1], "kind", "") == "BdbQuit":
@@ -109,7 +111,7 @@ class Workers:
         tensorflow = request["file"] in self._needs_tensorflow
         for attempt in range(1, limits.ATTEMPTS + 1):
             if self.clock.run_out:
-                raise Stopped(Raised("", "Not run, because this task has timed out."), slow=True)
+                raise OutOfTime
             started, worker = time.monotonic(), self._worker(tensorflow, secret)
             found, stopped = [], None
             try:

@@ -3,7 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+from autograder.judge.causes import mistakes_in
 from autograder.judge.results import CheckResult, Grade
+from autograder.report.causes import sentence
+from autograder.report.messages import messages
 from autograder.report.table import summary
 
 FORMAT = 1
@@ -23,6 +26,7 @@ def as_results(grade: Grade, late_percent: float = 0.0) -> dict[str, Any]:
         lines.append("Some checks are hidden for now, and are not in this table.")
     if late_percent:
         lines.append(f"This submission is late, so its score is the total less {late_percent:g}%.")
+    said = messages(grade) | messages(shown)  # so that no cause is said in a hidden check alone
     return AS_TEXT | {
         "score": round(grade.score * (1 - late_percent / 100), 4),
         "execution_time": round(grade.seconds, 1),
@@ -32,14 +36,18 @@ def as_results(grade: Grade, late_percent: float = 0.0) -> dict[str, Any]:
             "format": FORMAT,
             "confinement": grade.confinement,
             "late_percent": late_percent,
+            "causes": [{"task": m.task, "text": sentence(m.cause)} for m in mistakes_in(shown)],
         },
-        "tests": [_as_test(check) for check in checks],
+        "tests": [_as_test(check, said[check.key]) for check in checks],
         "leaderboard": [_as_rank(check.leaderboard) for check in checks if check.leaderboard],
     }
 
 
-def _as_test(check: CheckResult) -> dict[str, Any]:
-    said = f"To do. {check.message}".strip() if check.status == "to do" else check.message
+def _as_test(check: CheckResult, said: str) -> dict[str, Any]:
+    if check.status == "to do":
+        said = f"To do. {said}".strip()
+    elif check.status == "failed" and not said:
+        said = "This fails until the mistakes that other checks name are mended."
     printed = check.printed and f"Your code printed:\n{check.printed}"
     return {
         "name": ": ".join(dict.fromkeys([check.task_title, check.title])),
@@ -73,10 +81,10 @@ def standing_results(earlier: dict[str, Any], notice: str, blank: Grade) -> dict
         {"name": STAND_IN, "score": 0, "max_score": 0, "visibility": visibility}
         for visibility in sorted(absent)
     ]
-    if tests != before or absent:  # a check was visible then, so these may show its points
-        earlier = earlier | {"output": "", "leaderboard": []}
-    report = earlier.get("output") or ""
     extra = earlier.get("extra_data") or {}
+    if tests != before or absent:  # a check was visible then, so these may show its points
+        earlier = earlier | {"output": "", "leaderboard": [], "extra_data": extra | {"causes": []}}
+    report, extra = earlier.get("output") or "", earlier.get("extra_data") or {}
     if report.startswith(notice.partition(":")[0]):  # an earlier notice
         report = report.partition("\n\n")[2]
     return (

@@ -2,10 +2,14 @@
 
 import textwrap
 
-from autograder.judge.results import Grade, TaskResult
+from autograder.judge.causes import mistakes_in
+from autograder.judge.results import Grade, TaskResult, in_order
+from autograder.report.errors import describe_passing_over
+from autograder.report.messages import message_of, messages
 from autograder.text import printable
 
 WIDTH = 78
+ALSO_LOST = "These checks fail too, until the mistakes above are mended:"
 STATUS_WORDS = {
     "passed": "done",
     "failed": "needs work",
@@ -15,7 +19,7 @@ STATUS_WORDS = {
 
 
 def fraction(score: float, points: float) -> str:
-    return f"{score:g}/{points:g}"
+    return f"{round(score, 2):g}/{round(points, 2):g}"
 
 
 def full_report(grade: Grade) -> str:
@@ -23,25 +27,23 @@ def full_report(grade: Grade) -> str:
 
 
 def details(grade: Grade) -> str:
-    return "" if grade.refusal else "\n\n".join(filter(None, map(_details, grade.tasks)))
-
-
-def _details(task: TaskResult) -> str:
-    """Each failure and each print, saying a repeated one only once."""
-    blocks, said, printed = [], dict[str, str](), set[str]()
-    for check in task.checks:
-        lines = []
-        if check.status == "failed":
-            first = said.setdefault(check.message, check.number)
-            lines.append(check.message if first == check.number else f"As in {first}.")
-        if check.printed and check.printed not in printed:
-            printed.add(check.printed)
-            lines += ["Your code printed:", textwrap.indent(check.printed, "  | ")]
-        if lines:
-            heading = f"{check.number:<7}{check.title}  "
-            heading += fraction(check.score, check.points).rjust(WIDTH - len(heading))
-            blocks.append(f"{heading}\n" + textwrap.indent("\n".join(lines), " " * 7))
-    return "\n\n".join(blocks)
+    """Each failure and each print. Checks with nothing new to say share one line."""
+    blocks, printed = [], set[str]()
+    said = {} if grade.refusal else messages(grade)
+    for task in [] if grade.refusal else grade.tasks:
+        failed = [check for check in task.checks if check.status == "failed"]
+        for check in [*task.checks[1:], task.checks[0]]:  # ideas say more than the exact values
+            lines = [said[check.key]] if check in failed and said[check.key] else []
+            if check.printed and check.printed not in printed:
+                printed.add(check.printed)
+                lines += ["Your code printed:", textwrap.indent(check.printed, "  | ")]
+            if lines:
+                heading = f"{check.number:<7}{check.title}  "
+                heading += fraction(check.score, check.points).rjust(WIDTH - len(heading))
+                blocks.append(f"{heading}\n" + textwrap.indent("\n".join(lines), " " * 7))
+    silent = [c.number for c in grade.checks if c.status == "failed" and said.get(c.key) == ""]
+    also = f"{ALSO_LOST} {', '.join(sorted(silent, key=in_order))}." * bool(silent)
+    return "\n\n".join(filter(None, [*blocks, textwrap.fill(also, WIDTH)]))
 
 
 def summary(grade: Grade) -> str:
@@ -49,33 +51,46 @@ def summary(grade: Grade) -> str:
     total = fraction(grade.score, grade.points)
     if grade.refusal:
         return f"The upload cannot be graded. {printable(grade.refusal)}\n\nTotal: {total}"
-    counted = {task.label for task in grade.counted}
-    width = max(len(task.title) for task in grade.tasks) + 2
-    lines = [f"Note: {printable(note)}" for note in grade.notes]
+    notes = grade.notes + [describe_passing_over(*pair) for pair in grade.passed_over.items()]
+    lines = [f"Note: {printable(note)}" for note in notes]
     lines += [f"Warning: {printable(warning)}" for warning in grade.warnings]
     lines += [""] * bool(lines)
-    for task in grade.tasks:
-        status = STATUS_WORDS[task.status] + ("" if task.label in counted else " (not counted)")
-        points = fraction(task.score, task.points)
-        lines.append(f"{task.label:<9}{task.title:<{width}}{points:>9}  {status}")
-    lines += [f"{'Total':<{9 + width}}{total:>9}", "", next_step(grade)]
-    return "\n".join(lines)
+    lines += [task_line(grade, task) for task in grade.tasks]
+    return "\n".join(
+        [*lines, "Total" + total.rjust(_title_width(grade) + 15), "", next_step(grade)]
+    )
+
+
+def task_line(grade: Grade, task: TaskResult) -> str:
+    status = STATUS_WORDS[task.status] + " (not counted)" * (task not in grade.counted)
+    points = fraction(task.score, task.points)
+    return f"{task.label:<9}{task.title:<{_title_width(grade)}}{points:>11}  {status}"
+
+
+def _title_width(grade: Grade) -> int:
+    return max(len(check.task_title) for check in grade.checks)
 
 
 def next_step(grade: Grade) -> str:
     """Tasks come in the order in which they are checked, which goes from easy to hard."""
     tasks = sorted(grade.counted, key=lambda task: grade.checks.index(task.checks[0]))
     checks = [(task.label, check) for task in tasks for check in task.checks]
+    mistakes = mistakes_in(grade)
     for label, check in checks:
         if check.status == "failed":
-            where = grade.notebook or check.file
-            return f"Next: fix task {label} in {where}. Start with check {check.number}."
+            # A broken line fails every task of its file, but lies in one.
+            found = [each for each in mistakes if each.check.tasks == check.tasks]
+            number = (found[0].check if found else check).number
+            label = next(
+                (t.label for t in tasks if found and found[0].task in t.checks[0].tasks), label
+            )
+            return f"Next: fix task {label} in {grade.notebook or check.file}. Start with check {number}."
     if grade.warnings:
         return "Next: see to the warning above, or Gradescope may give you less than this."
     for label, check in checks:
         if check.status == "to do":
             where = grade.notebook or check.file
-            return f"Next: write task {label} in {where}. {check.message}".rstrip()
+            return f"Next: write task {label} in {where}. {message_of(check)}".rstrip()
     if any(check.status == "not run" for check in grade.checks):
         return "Next: run the remaining checks."
     if any(check.status == "failed" for check in grade.checks):

@@ -14,6 +14,8 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
+import autograder.probes.functions  # a confined worker could not read it
+import autograder.probes.libraries  # noqa: F401
 from autograder.sandbox.serve import serve
 from autograder.sandbox.users import clear_away
 
@@ -45,8 +47,7 @@ def main(tensorflow: bool, control: int | None) -> None:
 
 def _import_tensorflow() -> None:
     sys.modules.update(dict.fromkeys(UNUSED_BY_CHECKS))  # type: ignore[arg-type]
-    import keras  # noqa: F401
-    import tensorflow  # noqa: F401
+    import autograder.probes.layers  # noqa: F401
 
     for name in UNUSED_BY_CHECKS:
         del sys.modules[name]

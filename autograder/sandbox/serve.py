@@ -1,7 +1,6 @@
 """Answer the judge: confine this process, take the sources, then run probes on them."""
 
 import faulthandler
-import importlib
 import os
 import signal
 import sys
@@ -73,6 +72,7 @@ def _settle_in(scratch: Path) -> None:
         faulthandler.register(signal.SIGUSR1, 2, all_threads=False)
     if tf := sys.modules.get("tensorflow"):
         tf.config.set_visible_devices([], "GPU")
+        tf.get_logger().setLevel("ERROR")  # AutoGraph's warnings are not the student's prints
         tf.debugging.disable_traceback_filtering()
         if config := getattr(sys.modules["keras"], "config", None):
             getattr(config, "disable_traceback_filtering", tuple)()
@@ -89,15 +89,13 @@ def _run(
     stand_in: bool,
     cases: list[dict[str, Any]],
 ) -> list[Any]:
-    module, _, function = f"probes.{probe}".rpartition(".")
     outcomes: list[Any] = []
     started = time.monotonic()
     for case in cases:
         try:
             submission.focus(file, stand_in)
             state.reseed()
-            observe = getattr(importlib.import_module(module), function)
-            outcomes.append(wire.plain(observe(submission, **settings, **case)))
+            outcomes.append(wire.plain(submission.probe(probe)(submission, **settings, **case)))
         except NeedsTensorFlow:
             raise
         except BaseException as error:  # SystemExit too

@@ -17,7 +17,7 @@ import numpy as np
 from autograder.wire import Raised
 from autograder.worker import state
 from autograder.worker.scratch import excess
-from autograder.worker.unfit import NeedsTensorFlow, Unfit
+from autograder.worker.unfit import NeedsTensorFlow, PassedOver
 
 TOO_QUICK_TO_FILL = 0.002  # seconds, below which a statement has written little
 DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
@@ -43,7 +43,7 @@ class Statements:
     """`tell` sends the judge a message. `fatal` has the places that have ended earlier workers."""
 
     def __init__(
-        self, root: Path, fatal: dict[str, str], tell: Callable[[dict[str, Any]], None]
+        self, root: Path, fatal: dict[str, Raised], tell: Callable[[dict[str, Any]], None]
     ) -> None:
         self._root, self._fatal, self._tell = root, fatal, tell
         self._place = ""
@@ -69,7 +69,7 @@ class Statements:
         line, outer = self._line_of(statement, file), self._place
         place = f"{line}:{statement.col_offset}"
         if place in self._fatal:
-            return Unfit(f"{line} was passed over. {self._fatal[place]}")
+            return PassedOver(line, self._fatal[place])
         self._go_to(place)
         error, settings, started = None, state.settings(), time.monotonic()
         try:

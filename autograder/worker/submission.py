@@ -4,7 +4,6 @@ import builtins
 import importlib
 import importlib.util
 import sys
-import traceback
 from collections.abc import Callable, Sequence
 from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from pathlib import Path
@@ -12,12 +11,11 @@ from types import ModuleType
 from typing import Any
 
 from autograder.errors import is_accident
-from autograder.wire import Raised, WireError
+from autograder.wire import Raised
+from autograder.worker.exceptions import described
 from autograder.worker.notebook import LazyNotebook
 from autograder.worker.statements import Statements, Unavailable
-from autograder.worker.unfit import NeedsTensorFlow, Unfit, Unwritten
-
-MAX_FRAMES = 6
+from autograder.worker.unfit import NeedsTensorFlow, PassedOver, Unfit
 
 
 class Submission:
@@ -30,7 +28,7 @@ class Submission:
         probes: dict[str, str],
         known: list[str],
         packages: list[str],
-        fatal: dict[str, str],
+        fatal: dict[str, Raised],
         notebook: str,
         cells: list[tuple[int, str]] | None,
         tell: Callable[[dict[str, Any]], None] = lambda message: None,
@@ -46,7 +44,8 @@ class Submission:
         self._stand_ins: dict[str, Any] = {}
         self._loaded: dict[tuple[str, frozenset[str]], ModuleType | BaseException] = {}
         _write(self.root, sources)
-        _write(scratch / "checks" / "probes", probes)
+        self._probes = {"__init__.py": ""} | probes
+        _write(scratch / "checks" / "probes", self._probes)
         # Last on the path, so that a stray numpy.py shadows nothing.
         sys.path += [str(scratch / "checks"), str(self.root)]
         sys.path_hooks.insert(0, self._finder)
@@ -64,6 +63,15 @@ class Submission:
                 sys.modules[_module_name(path)] = facade = _Facade(self, path)
                 if package:
                     setattr(importlib.import_module(package), name, facade)
+
+    def probe(self, name: str) -> Any:
+        """The course's function of this name, such as "functions.call", or else the grader's."""
+        module, _, function = name.rpartition(".")
+        if "." not in module:
+            module = (
+                "probes." if f"{module}.py" in self._probes else "autograder.probes."
+            ) + module
+        return getattr(importlib.import_module(module), function)
 
     def get(self, name: str, /, **stand_ins: Any) -> Any:
         """The file's `name`, such as "Class.method". Wherever the file would use one of the names
@@ -118,7 +126,9 @@ class Submission:
         return loaded
 
     def note(self, failures: dict[str, BaseException]) -> None:
-        self.passed_over |= {line: self._describe(error) for line, error in failures.items()}
+        for line, error in failures.items():
+            known = isinstance(error, PassedOver) and error.line == line
+            self.passed_over[line] = error.why if known else described(error, self.root, self.file)  # type: ignore[attr-defined]
 
     def spec(self, name: str, path: str) -> ModuleSpec:
         file = str(self.root / path)
@@ -156,47 +166,19 @@ class Submission:
             return [key for key in vars(module) if not key.startswith("_")]
         return getattr(module, name)
 
-    def _own(self, filename: str | None) -> str | None:
-        path = Path(filename or "")
-        return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
-
     def called_by_student(self) -> bool:
         """Whether the function that asks was itself called from the submission."""
         frame: Any = sys._getframe(2)
         while frame and "importlib" in frame.f_code.co_filename:
             frame = frame.f_back
-        return bool(frame and self._own(frame.f_code.co_filename))
+        return bool(frame and Path(frame.f_code.co_filename).is_relative_to(self.root))
 
     def describe(self, error: BaseException) -> Raised:
         """An exception as plain data, with the student's frames and none of ours."""
         # A broken file raises one exception for every case, whose traceback grows each time.
         if not self._described or self._described[0] is not error:
-            self._described = error, self._describe(error)
+            self._described = error, described(error, self.root, self.file)
         return self._described[1]
-
-    def _describe(self, error: BaseException) -> Raised:
-        stack = traceback.extract_tb(error.__traceback__)
-        places = [(frame.filename, frame.lineno, frame.line) for frame in stack]
-        try:
-            text = str(error)
-        except BaseException:
-            text = "(its text cannot be shown)"
-        if isinstance(error, SyntaxError):
-            text = str(error.msg)
-            places.append((error.filename or str(self.root / self.file), error.lineno, error.text))
-        frames = [
-            f"{own}, line {line or 1}: {(source or '').strip()[:120]}"
-            for filename, line, source in places
-            if (own := self._own(filename))
-        ]
-        # TensorFlow raises NotImplementedError too, so only the student's own counts as a stub.
-        stub = isinstance(error, NotImplementedError) and self._own(stack[-1].filename) is not None
-        return Raised(
-            "" if isinstance(error, Unfit | WireError) else type(error).__name__,
-            text[:2000].replace(f"{self.root}/", ""),
-            list(dict.fromkeys(frames))[-MAX_FRAMES:],
-            unwritten=stub or isinstance(error, Unwritten),
-        )
 
 
 def _module_name(path: str) -> str:

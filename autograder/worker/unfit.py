@@ -1,6 +1,10 @@
 """How a probe says that it cannot go on."""
 
+import dis
+import inspect
 from typing import Any
+
+from autograder.wire import Raised
 
 
 class NeedsTensorFlow(BaseException):
@@ -15,9 +19,33 @@ class Unwritten(Unfit):
     """The task is still to do."""
 
 
-def written(result: Any) -> Any:
-    """Pass on what a student's function returned, unless it is what a stub returns."""
+class PassedOver(Unfit):
+    """A top-level statement was not run, since it has ended an earlier worker."""
+
+    def __init__(self, line: str, why: Raised) -> None:
+        super().__init__(f"{line} was passed over. {': '.join(filter(None, [why.kind, why.text]))}")
+        self.line, self.why = line, why
+
+
+def written(result: Any, function: Any = None) -> Any:
+    """Pass on what a student's `function` returned, unless it is what a stub returns."""
     stubs = (None, ..., NotImplemented, NotImplementedError)
+    if result is None and does_something(function):
+        name = function.__qualname__
+        raise Unfit(f"`{name}` does its work but returns None. Is a `return` missing?")
     if any(result is stub for stub in stubs) or isinstance(result, NotImplementedError):
         raise Unwritten(f"It returns {getattr(result, '__name__', repr(result))}.")
     return result
+
+
+def called(function: Any, /, *arguments: Any, **options: Any) -> Any:
+    return written(function(*arguments, **options), function)
+
+
+def does_something(function: Any) -> bool:
+    """Whether its body is more than `pass`, a print or a constant."""
+    if not (code := getattr(inspect.unwrap(function), "__code__", None)):
+        return False
+    steps = [*dis.get_instructions(code)]
+    own = any(step.opname.startswith(("STORE", "BINARY")) for step in steps)
+    return own or bool({*code.co_names} - {"print", "NotImplementedError", "NotImplemented"})

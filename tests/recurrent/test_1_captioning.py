@@ -1,63 +1,17 @@
 """Part 1: captioning. Each layer and function is checked without the student's others."""
 
+import numpy as np
 from gradescope_utils.autograder_utils.decorators import tags, weight
 
 from autograder.checks import Probe
-from tests.probes.cases import example, first, normal, pick, unrounded
-from tests.probes.recurrent_cases import (
-    END,
-    any_reading,
-    function,
-    language_sizes,
-    language_weights,
-    layer,
-    losses,
-    matrix,
-    tokens,
-)
+from autograder.checks.cases import example, unrounded
+from autograder.checks.layers import probe
+from tests.recurrent import ideas_captions as ideas
+from tests.recurrent import ideas_layers
+from tests.recurrent.cases import END, LANGUAGE_SIZES, CrossEntropyChecks, Layer, function, tokens
 
 WORDS = ["a", "the", "dog", "cat", "runs", "sits", "on", "grass", "red", "ball", "in", "snow"]
-
-
-def states(rng):
-    feature_size, state_size = pick(rng, 13, 17), pick(rng, 5, 6)
-    fixture = {half: matrix(rng, feature_size, state_size) for half in ("hidden", "cell")}
-    sizes = {"state_size": state_size}
-    inputs = [[normal(rng, batch, feature_size)] for batch in (3, 1)]
-    return [{"sizes": sizes, "inputs": given, "fixture": fixture} for given in inputs]
-
-
-def decoders(rng):
-    """Whole captions, as in training, then one token, as in generation."""
-    sizes = language_sizes(rng)
-    fixture = language_weights(rng, **sizes)
-    inputs = [
-        [tokens(rng, *lengths), [normal(rng, len(lengths), sizes["state_size"]) for _ in "hc"]]
-        for lengths in [(3, 3), (1,)]
-    ]
-    return [{"sizes": sizes, "inputs": given, "fixture": fixture} for given in inputs]
-
-
-def attentions(rng):
-    query_size, region_size, size = 9, pick(rng, 11, 13), pick(rng, 6, 7)
-    fixture = {
-        "query": matrix(rng, query_size, size),
-        "region": matrix(rng, region_size, size),
-        "v": normal(rng, size),
-    }
-    inputs = [
-        [normal(rng, batch, length, query_size), normal(rng, batch, regions, region_size)]
-        for batch, length, regions in [(2, 3, 5), (1, 1, 4)]
-    ]
-    return [{"sizes": {"attention_size": size}, "inputs": i, "fixture": fixture} for i in inputs]
-
-
-def attention_decoders(rng):
-    cases = decoders(rng)
-    sizes = cases[0]["sizes"] | {"attention_size": 8}
-    fixture = cases[0]["fixture"] | {"contexts": matrix(rng, 5, 4 * sizes["state_size"])}
-    inputs = [[*case["inputs"], normal(rng, len(case["inputs"][0]), 4, 5)] for case in cases]
-    return [{"sizes": sizes, "inputs": given, "fixture": fixture} for given in inputs]
+STATE = ["hidden state", "cell state"]
 
 
 def scripts(lengths, max_length, **options):
@@ -81,189 +35,204 @@ def captioned(*reference_counts):
     ]
 
 
-def maps(height, width):
-    return lambda rng: [
+def maps(rng):
+    return [
         {"height": height, "width": width, "corners": rng.permutation([1, 2, 3, 5]).tolist()}
+        for height, width in [(224, 224), (56, 84)]
     ]
 
 
-def in_any_place(case, factors):
-    return sorted(factors)
+@tags("task-1.2")
+class TestInitialState(Layer):
+    """LSTM decoder"""
 
-
-def dimmest_first(case, factors):
-    return sorted(range(4), key=lambda corner: sum(factors[corner]))
+    layer, points = "InitialState", 8
+    sizes, inputs, outputs = {"state_size": [5, 6]}, {"features": ("batch", 13)}, STATE
 
 
 @tags("task-1.2")
-class TestDecoder:
-    """LSTM decoder"""
+class TestDecoder(Layer):
+    layer, points = "LSTMDecoder", 14
+    sizes, steps = LANGUAGE_SIZES, "length"
+    inputs = {"tokens": tokens(padded=False), "state": [("batch", "state_size")] * 2}
+    outputs, trained_on = ["logits", STATE], ["logits"]
 
-    @weight(3)
-    def test_state_parts(self, student):
-        """InitialState gives a hidden and a cell state, from one linear map or two."""
-        student.matches(layer("parts", "InitialState"), drawn=first(states))
+    @weight(2)
+    def test_steps(self, student):
+        """LSTMDecoder carries its state from each token to the next, and returns the last."""
+        student.shows(probe("wiring"), ideas_layers.carrying, self.case())
 
-    @weight(4)
-    def test_state_values(self, student):
-        """Both halves of the state are plain projections of the image."""
-        student.matches(
-            layer("values", "InitialState", of=["hidden state", "cell state"]), drawn=states
-        )
 
-    @weight(3)
-    def test_decoder_parts(self, student):
-        """LSTMDecoder has an embedding, an LSTM and a linear map, and gives logits and a state."""
-        student.matches(layer("parts", "LSTMDecoder"), example(decoders))
-
-    @weight(5)
-    def test_logits(self, student):
-        """The logits follow from the tokens and from the state that was passed in."""
-        student.matches(layer("values", "LSTMDecoder", of=["logits"]), drawn=decoders)
-
-    @weight(3)
-    def test_next_state(self, student):
-        """The state that it returns is the one after the last token."""
-        probe = layer("values", "LSTMDecoder", of=["hidden state", "cell state"])
-        student.matches(probe, drawn=first(decoders))
-
-    @weight(4)
-    def test_loss(self, student):
-        """caption_loss is the cross-entropy of the targets."""
-        student.obeys(function("on_tensors", "caption_loss"), any_reading, drawn=losses(4, 4, 4))
-
-    @weight(4)
-    def test_loss_padding(self, student):
-        """Padding adds nothing to the loss, and does not dilute it."""
-        student.obeys(function("on_tensors", "caption_loss"), any_reading, drawn=losses(5, 2, 4))
-
-    @weight(4)
-    def test_trains(self, student):
-        """All three pass gradients on, and run under tf.function."""
-        student.matches(layer("training", "InitialState"), example(states))
-        student.matches(layer("training", "LSTMDecoder"), example(decoders))
-        student.matches(function("training", "caption_loss"), example(losses(3, 2)))
-        student.matches(layer("gradients", "InitialState"), drawn=first(states))
-        student.matches(layer("gradients", "LSTMDecoder"), example(decoders))
+@tags("task-1.2")
+class TestLoss(CrossEntropyChecks):
+    name = "caption_loss"
 
 
 @tags("task-1.4")
-class TestWriting:
+class TestGreedy:
     """Greedy and sampled captions"""
 
-    greedy = function("scripted_caption", "greedy_caption")
-    sample = function("scripted_caption", "sample_caption")
-
-    @weight(6)
-    def test_greedy(self, student):
-        """greedy_caption takes the likeliest token each time, up to END."""
-        student.matches(self.greedy, drawn=scripts([3, 0, 6], 9, lead=0.5, offset=-4.0))
-
-    @weight(3)
-    def test_greedy_length(self, student):
-        """It stops at max_length tokens."""
-        student.matches(self.greedy, example(scripts([70], 60)), drawn=scripts([4, 7], 4))
-
-    @weight(4)
-    def test_sample(self, student):
-        """sample_caption feeds back what it draws, up to END."""
-        student.matches(self.sample, drawn=scripts([3, 0, 6], 9))
+    scripted = function("scripted_caption", "greedy_caption")
+    followed = function("followed_caption", "greedy_caption")
 
     @weight(2)
-    def test_sample_length(self, student):
-        """It too stops at max_length tokens."""
-        student.matches(self.sample, drawn=scripts([4, 7], 4))
+    def test_values(self, student):
+        """greedy_caption writes exactly the task's captions."""
+        student.matches(self.scripted, drawn=scripts([3, 0, 6], 9, lead=0.5, offset=-4.0))
+        student.matches(self.scripted, example(scripts([70], 60)), drawn=scripts([4, 7], 4))
 
-    @weight(5)
+    @weight(2)
+    def test_choice(self, student):
+        """greedy_caption takes the likeliest token."""
+        student.shows(self.followed, ideas.of("greedy_caption", ideas.likeliest))
+
+    @weight(2)
+    def test_feeding(self, student):
+        """greedy_caption feeds START, and then each token and state back."""
+        student.shows(self.followed, ideas.of("greedy_caption", ideas.feeding))
+
+    @weight(2)
+    def test_stopping(self, student):
+        """greedy_caption stops at END, and returns the words alone."""
+        student.shows(self.followed, ideas.of("greedy_caption", ideas.stopping))
+
+    @weight(1)
+    def test_length(self, student):
+        """greedy_caption stops at max_length tokens."""
+        student.shows(self.followed, ideas.of("greedy_caption", ideas.limit))
+
+
+@tags("task-1.4")
+class TestSampling:
+    scripted = function("scripted_caption", "sample_caption")
+    followed = function("followed_caption", "sample_caption")
+
+    @weight(2)
+    def test_values(self, student):
+        """Where one token is certain, sample_caption writes exactly the task's captions."""
+        student.matches(self.scripted, drawn=scripts([3, 0, 6], 9))
+        student.matches(self.scripted, drawn=scripts([4, 7], 4))
+
+    @weight(2)
+    def test_feeding(self, student):
+        """sample_caption feeds START, and then each token and state back."""
+        student.shows(self.followed, ideas.of("sample_caption", ideas.feeding))
+
+    @weight(2)
+    def test_stopping(self, student):
+        """sample_caption stops at END, and returns the words alone."""
+        student.shows(self.followed, ideas.of("sample_caption", ideas.stopping))
+
+    @weight(1)
+    def test_length(self, student):
+        """sample_caption stops at max_length tokens."""
+        student.shows(self.followed, ideas.of("sample_caption", ideas.limit))
+
+    @weight(4)
     def test_distribution(self, student):
-        """It draws from the softmax of the logits."""
-        student.matches(Probe("recurrent_functions.draws"), {"max_length": 500})
+        """sample_caption draws from the softmax of the logits."""
+        student.shows(self.followed, ideas.of("sample_caption", ideas.distribution), always=True)
 
 
 @tags("task-1.5")
 class TestBleu:
     """Best-of-five BLEU"""
 
-    bleu = Probe("recurrent_functions.best_bleu")
+    bleu, by_table = Probe("tasks.best_bleu"), Probe("tasks.scored_by_table")
 
-    @weight(5)
-    def test_mean(self, student):
-        """It is the mean over the images, each caption against its own reference."""
+    @weight(2)
+    def test_values(self, student):
+        """The score is exactly the task's."""
         alike = {"captions": ["a dog", "a dog", ""], "references": [["a dog"], ["a cat"], ["a"]]}
-        student.matches(self.bleu, alike, drawn=captioned(1, 1, 1))
+        last_is_best = {"captions": ["a dog"], "references": [["a cat"] * 6 + ["a dog"]]}
+        student.matches(self.bleu, alike, last_is_best, drawn=captioned(5, 2, 6, 5))
         many = {"captions": ["the cat"] * 1199 + ["a"], "references": [["a dog"]] * 1200}
         student.obeys(self.bleu, unrounded, many)
 
-    @weight(5)
+    @weight(2.5)
+    def test_asking(self, student):
+        """Each caption is scored against each of its own references, one at a time."""
+        student.shows(self.by_table, ideas.asking)
+
+    @weight(3)
     def test_best(self, student):
-        """An image's score is that of its best reference, taken alone."""
-        last_is_best = {"captions": ["a dog"], "references": [["a cat"] * 6 + ["a dog"]]}
-        student.matches(self.bleu, last_is_best, drawn=captioned(5))
-        student.matches(self.bleu, drawn=captioned(5, 2, 6, 5))
+        """An image's score is that of its best reference."""
+        student.shows(self.by_table, ideas.best)
+
+    @weight(2.5)
+    def test_mean(self, student):
+        """The result is the mean over the images."""
+        student.shows(self.by_table, ideas.over_images)
 
 
 @tags("task-1.6")
-class TestAttention:
+class TestAttention(Layer):
     """Attention"""
 
-    @weight(4)
-    def test_parts(self, student):
-        """AdditiveAttention has W, U and v, and gives contexts and weights."""
-        student.matches(layer("parts", "AdditiveAttention"), drawn=first(attentions))
+    layer, points = "AdditiveAttention", 15
+    sizes, steps, wired = {"attention_size": [6, 7]}, "length", False
+    inputs = {"queries": ("batch", "length", 9), "regions": ("batch", "regions", 11)}
+    outputs, trained_on = ["contexts", "weights"], ["contexts"]
 
-    @weight(5)
+    @weight(2.5)
+    def test_scores(self, student):
+        """A score is additive, with a tanh."""
+        student.shows(probe("values"), ideas_layers.scores, self.case())
+
+    @weight(2.5)
     def test_weights(self, student):
-        """The weights are the softmax, over the regions, of the additive scores."""
-        student.matches(layer("values", "AdditiveAttention", of=["weights"]), drawn=attentions)
+        """The weights are the softmax of the scores, over the regions."""
+        student.shows(probe("values"), ideas_layers.softmax, self.case())
 
-    @weight(4)
+    @weight(2.5)
     def test_contexts(self, student):
         """A context is the weighted sum of the regions."""
-        student.matches(layer("values", "AdditiveAttention", of=["contexts"]), drawn=attentions)
+        student.shows(probe("values"), ideas_layers.contexts, self.case())
 
-    @weight(4)
-    def test_decoder_parts(self, student):
-        """AttentionDecoder's LSTM reads an embedding and a context side by side."""
-        student.matches(layer("parts", "AttentionDecoder"), example(attention_decoders))
 
-    @weight(6)
-    def test_logits(self, student):
-        """Each step has a context of its own, and the logits follow from it."""
-        probe = layer("values", "AttentionDecoder", of=["logits"])
-        student.matches(probe, drawn=attention_decoders)
+@tags("task-1.6")
+class TestAttentionDecoder(Layer):
+    layer, points = "AttentionDecoder", 15
+    sizes, steps = LANGUAGE_SIZES | {"attention_size": [8]}, "length"
+    inputs = TestDecoder.inputs | {"regions": ("batch", "regions", 5)}
+    outputs, trained_on = ["logits", STATE, "weights"], ["logits"]
+    stand_ins = {"AdditiveAttention": [("regions", 2), ("regions", 1)]}
 
-    @weight(3)
-    def test_state_and_weights(self, student):
-        """It returns the state after the last token, and every step's weights."""
-        probe = layer("values", "AttentionDecoder", of=["hidden state", "cell state", "weights"])
-        student.matches(probe, drawn=first(attention_decoders))
+    @weight(1.5)
+    def test_steps(self, student):
+        """AttentionDecoder carries its state from each token to the next, and returns the last."""
+        student.shows(probe("wiring"), ideas_layers.carrying, self.case())
 
-    @weight(4)
-    def test_trains(self, student):
-        """Both layers pass gradients on, and run under tf.function."""
-        student.matches(layer("training", "AdditiveAttention"), example(attentions))
-        student.matches(layer("training", "AttentionDecoder"), example(attention_decoders))
-        student.matches(layer("gradients", "AdditiveAttention"), drawn=first(attentions))
-        student.matches(layer("gradients", "AttentionDecoder"), example(attention_decoders))
+    @weight(1.5)
+    def test_queries(self, student):
+        """Each step has a query and a context of its own."""
+        student.shows(probe("wiring"), ideas_layers.queries, self.case())
 
 
 @tags("task-1.7")
 class TestPicture:
     """Attention pictures"""
 
-    brightness = Probe("recurrent_functions.brightness")
+    picture = function("on_arrays", "attention_picture")
 
-    @weight(3)
+    @weight(2)
+    def test_values(self, student):
+        """The picture is exactly the task's, away from the cells' edges."""
+        student.matches(Probe("tasks.brightness"), drawn=maps)
+
+    @weight(2)
     def test_form(self, student):
         """The picture has the image's shape, whatever that is, and the arguments are unchanged."""
-        student.matches(Probe("recurrent_functions.picture_form"), drawn=maps(28, 42))
+        student.shows(self.picture, ideas.picture_form)
+        case = {"image": np.full((7, 7, 3), 0.5), "weights": np.linspace(0, 2 / 49, 49, dtype="f")}
+        student.keeps_arguments(self.picture, case)
 
-    @weight(4)
+    @weight(3)
     def test_brightness(self, student):
         """Each channel is multiplied by the weights, with the largest weight counting as 1."""
-        student.matches(self.brightness, drawn=maps(224, 224), view=in_any_place)
+        student.shows(self.picture, ideas.brightness)
 
     @weight(3)
     def test_places(self, student):
         """The weights fill the grid row after row."""
-        student.matches(self.brightness, drawn=maps(224, 224), view=dimmest_first)
+        student.shows(self.picture, ideas.places)

@@ -3,49 +3,23 @@
 import numpy as np
 from gradescope_utils.autograder_utils.decorators import tags, weight
 
-from autograder.checks import Probe
-from tests.probes.cases import example, first, normal, pick
-from tests.probes.recurrent_cases import (
-    any_reading,
+from autograder.checks.cases import example, normal
+from autograder.checks.layers import probe
+from tests.recurrent import ideas_layers
+from tests.recurrent import ideas_losses as ideas
+from tests.recurrent.cases import (
+    LANGUAGE_SIZES,
+    CrossEntropyChecks,
+    Layer,
+    check_training,
     function,
-    language_sizes,
-    language_weights,
-    layer,
-    losses,
-    matrix,
     tokens,
 )
 
 
-def embeddings(rng):
-    feature_size, joint_size = pick(rng, 13, 17), pick(rng, 5, 6)
-    fixture = {"projection": matrix(rng, feature_size, joint_size)}
-    inputs = [[normal(rng, batch, feature_size)] for batch in (3, 1)]
-    return [{"sizes": {"joint_size": joint_size}, "inputs": i, "fixture": fixture} for i in inputs]
-
-
-def decoders(rng):
-    sizes = language_sizes(rng)
-    inputs = [tokens(rng, 3, 3), normal(rng, 2, sizes["state_size"])]
-    return [{"sizes": sizes, "inputs": inputs, "fixture": language_weights(rng, **sizes)}]
-
-
-def encoders(*lengths):
-    def cases(rng):
-        sizes = language_sizes(rng)
-        fixture = language_weights(rng, **sizes, logits=False)
-        return [{"sizes": sizes, "inputs": [tokens(rng, *lengths)], "fixture": fixture}]
-
-    return cases
-
-
-def vectors(unit):
-    def rows(rng, count):
-        drawn = normal(rng, count, 5, scale=3)
-        return drawn / np.linalg.norm(drawn, axis=1, keepdims=True) if unit else drawn
-
+def vectors(rng):
     counts = [(2, 3), (5, 5), (1, 1)]
-    return lambda rng: [{"first": rows(rng, n), "second": rows(rng, m)} for n, m in counts]
+    return [{"first": normal(rng, n, 5, scale=3), "second": normal(rng, m, 5)} for n, m in counts]
 
 
 def similarities(rng, size, true, wrong):
@@ -92,85 +66,48 @@ def rankings(*shapes, shuffled=False):
 
 
 @tags("task-2.2")
-class TestImageEmbedding:
+class TestImageEmbedding(Layer):
     """Image embedding"""
 
-    @weight(4)
-    def test_parts(self, student):
-        """It has one linear map, and gives [batch, joint_size]."""
-        student.matches(layer("parts", "ImageEmbedding"), drawn=first(embeddings))
-
-    @weight(4)
-    def test_values(self, student):
-        """It projects the features, and does nothing else."""
-        student.matches(layer("values", "ImageEmbedding", of=["vectors"]), drawn=embeddings)
-
-    @weight(2)
-    def test_trains(self, student):
-        """Every weight gets a gradient, and it runs under tf.function."""
-        student.matches(layer("training", "ImageEmbedding"), example(embeddings))
-        student.matches(layer("gradients", "ImageEmbedding"), example(embeddings))
+    layer, points = "ImageEmbedding", 10
+    sizes, inputs = {"joint_size": [5, 6]}, {"features": ("batch", 13)}
 
 
 @tags("task-2.3")
-class TestAutoencoder:
+class TestDecoder(Layer):
     """The autoencoder's decoder and loss"""
 
-    loss = function("on_tensors", "reconstruction_loss")
+    layer, points = "SentenceDecoder", 12
+    sizes, steps, outputs = LANGUAGE_SIZES, "length", "logits"
+    inputs = {"tokens": tokens(padded=False), "vectors": ("batch", "state_size")}
 
-    @weight(4)
-    def test_parts(self, student):
-        """SentenceDecoder has an embedding, an LSTM and a linear map, and gives logits."""
-        student.matches(layer("parts", "SentenceDecoder"), example(decoders))
+    @weight(1)
+    def test_steps(self, student):
+        """SentenceDecoder carries its state from each token to the next."""
+        student.shows(probe("wiring"), ideas_layers.carrying, self.case())
 
-    @weight(6)
-    def test_logits(self, student):
-        """The logits follow from the tokens and from the sentence's vector."""
-        student.matches(layer("values", "SentenceDecoder", of=["logits"]), drawn=decoders)
 
-    @weight(3)
-    def test_loss(self, student):
-        """reconstruction_loss is the cross-entropy of the targets."""
-        student.obeys(self.loss, any_reading, drawn=losses(4, 4, 4))
-
-    @weight(4)
-    def test_loss_padding(self, student):
-        """Padding adds nothing to the loss, and does not dilute it."""
-        student.obeys(self.loss, any_reading, drawn=losses(5, 2, 4))
-
-    @weight(3)
-    def test_trains(self, student):
-        """Both pass gradients on, and run under tf.function."""
-        student.matches(layer("training", "SentenceDecoder"), example(decoders))
-        student.matches(layer("gradients", "SentenceDecoder"), example(decoders))
-        student.matches(function("training", "reconstruction_loss"), example(losses(3, 2)))
+@tags("task-2.3")
+class TestLoss(CrossEntropyChecks):
+    name = "reconstruction_loss"
 
 
 @tags("task-2.4")
-class TestEncoder:
+class TestEncoder(Layer):
     """Sentence encoder"""
 
-    vectors = layer("values", "SentenceEncoder", of=["vectors"])
+    layer, points = "SentenceEncoder", 16
+    sizes, steps, inputs = LANGUAGE_SIZES, "length", {"tokens": tokens(padded=True)}
 
-    @weight(4)
-    def test_parts(self, student):
-        """It has an embedding and an LSTM, and gives [batch, state_size]."""
-        student.matches(layer("parts", "SentenceEncoder"), example(encoders(3, 3)))
+    @weight(1.5)
+    def test_steps(self, student):
+        """It reads the tokens from left to right."""
+        student.shows(probe("wiring"), ideas_layers.carrying, self.case())
 
-    @weight(5)
-    def test_values(self, student):
-        """A sentence's vector is the last hidden state."""
-        student.matches(self.vectors, drawn=encoders(4, 4))
-
-    @weight(5)
+    @weight(3)
     def test_padding(self, student):
-        """Padding does not change it."""
-        student.matches(self.vectors, drawn=encoders(4, 5, 3))
-
-    @weight(2)
-    def test_trains(self, student):
-        """Every weight gets a gradient, and it runs under tf.function."""
-        student.matches(layer("training", "SentenceEncoder"), example(encoders(3, 2)))
+        """A sentence's vector is the state at its last real token."""
+        student.shows(probe("wiring"), ideas_layers.last_real_token, self.case(lengths=[3, 5]))
 
 
 @tags("task-2.5")
@@ -179,21 +116,34 @@ class TestSimilarity:
 
     cosine = function("on_tensors", "cosine_similarity")
 
-    @weight(5)
-    def test_unit_vectors(self, student):
-        """It compares every row with every row, and is highest where they agree."""
-        student.matches(self.cosine, drawn=vectors(unit=True))
+    @weight(2.5)
+    def test_values(self, student):
+        """The similarities are exactly the task's."""
+        student.matches(self.cosine, drawn=vectors)
 
-    @weight(5)
-    def test_any_vectors(self, student):
+    @weight(2)
+    def test_pairs(self, student):
+        """It compares every row with every row."""
+        student.shows(self.cosine, ideas.every_pair)
+
+    @weight(2.5)
+    def test_agreement(self, student):
+        """It is highest where two vectors agree."""
+        student.shows(self.cosine, ideas.agreement)
+
+    @weight(3)
+    def test_lengths(self, student):
         """The vectors' lengths do not matter."""
-        student.matches(self.cosine, drawn=vectors(unit=False))
+        student.shows(self.cosine, ideas.normalising)
 
     @weight(2)
     def test_trains(self, student):
         """Gradients reach both arguments, and it runs under tf.function."""
-        student.matches(function("training", "cosine_similarity"), example(vectors(unit=False)))
-        student.matches(function("slopes", "cosine_similarity"), example(vectors(unit=False)))
+        check_training(student, "cosine_similarity", example(vectors), example(vectors))
+
+
+def costs_nothing(case, loss, accepted):
+    return None if abs(loss) < 1e-6 else "Sentences of the same image cost something in a batch."
 
 
 @tags("task-2.6")
@@ -202,37 +152,45 @@ class TestRankingLoss:
 
     loss = function("on_tensors", "ranking_loss")
 
-    @weight(6)
-    def test_close_negatives(self, student):
-        """Of two pairs, each pays for a wrong match within the margin."""
+    @weight(5)
+    def test_values(self, student):
+        """The loss of two pairs is exactly that of an accepted reading."""
         student.matches(self.loss, drawn=two_pairs(true=(0.1, 0.5), wrong=(0.5, 0.9)))
+        student.matches(self.loss, drawn=two_pairs(true=(-0.2, 0.9), wrong=(-0.6, 0.7)))
+        no_margin = example(two_pairs((0.1, 0.4), (0.5, 0.9), margin=0.0))
+        student.matches(self.loss, no_margin, drawn=two_pairs((0.1, 0.5), (0.5, 0.9), margin=0.45))
+        student.obeys(self.loss, costs_nothing, drawn=repeated_images)
 
-    @weight(6)
+    @weight(4)
+    def test_direction(self, student):
+        """Each pair pays for a wrong match that comes close to the true one."""
+        student.shows(self.loss, ideas.direction)
+
+    @weight(4)
     def test_hinge(self, student):
         """A wrong match beyond the margin costs nothing, and earns nothing."""
-        student.matches(self.loss, drawn=two_pairs(true=(-0.2, 0.9), wrong=(-0.6, 0.7)))
+        student.shows(self.loss, ideas.hinge)
 
     @weight(3)
     def test_margin(self, student):
         """The margin is the one that is passed in."""
-        student.matches(self.loss, drawn=two_pairs((0.1, 0.5), (0.5, 0.9), margin=0.45))
-        student.matches(self.loss, example(two_pairs((0.1, 0.4), (0.5, 0.9), margin=0.0)))
-
-    @weight(4)
-    def test_batch(self, student):
-        """In a larger batch, each negative is judged by itself."""
-        student.matches(Probe("recurrent_functions.negatives"), example(close_batch))
+        student.shows(self.loss, ideas.margin)
 
     @weight(4)
     def test_same_image(self, student):
         """Neither a pair itself nor another sentence of its image is a negative."""
-        student.matches(Probe("recurrent_functions.loss_is_zero"), drawn=repeated_images)
+        student.shows(self.loss, ideas.negatives)
+
+    @weight(3)
+    def test_batch(self, student):
+        """In a larger batch, each negative is judged by itself."""
+        student.shows(self.loss, ideas.batch, always=True)
 
     @weight(2)
     def test_trains(self, student):
         """A gradient reaches the similarities, and it runs under tf.function."""
-        student.matches(function("training", "ranking_loss"), example(two_pairs((0, 0), (0, 1))))
-        student.matches(function("slopes", "ranking_loss"), example(close_batch))
+        close = example(close_batch)
+        check_training(student, "ranking_loss", example(two_pairs((0, 0), (0, 1))), close)
 
 
 @tags("task-2.8")
@@ -240,25 +198,34 @@ class TestRanks:
     """Average rank"""
 
     ranks = function("on_arrays", "average_ranks")
-    five_each = staticmethod(rankings((2, 5), (3, 5), (7, 5)))
 
-    @weight(6)
-    def test_sentences(self, student):
-        """An image ranks all sentences from 1, and all five of its own count."""
-        student.matches(self.ranks, drawn=self.five_each, view=lambda case, ranks: ranks[0])
-
-    @weight(6)
-    def test_images(self, student):
-        """A sentence ranks all images from 1."""
-        student.matches(self.ranks, drawn=self.five_each, view=lambda case, ranks: ranks[1])
-
-    @weight(3)
-    def test_owners(self, student):
-        """`owners` says which sentences are true, in any number and order."""
+    @weight(4)
+    def test_values(self, student):
+        """The ranks are exactly the task's."""
+        student.matches(self.ranks, drawn=rankings((2, 5), (3, 5), (7, 5)))
         student.matches(self.ranks, drawn=rankings((3, 2), (4, 5), (5, 1), (2, 150), shuffled=True))
 
-    @weight(2)
+    @weight(3)
+    def test_counting(self, student):
+        """The most similar has rank 1."""
+        student.shows(self.ranks, ideas.counting)
+
+    @weight(3)
+    def test_sentences(self, student):
+        """An image ranks all sentences, and all of its own count."""
+        student.shows(self.ranks, ideas.sentence_ranks)
+
+    @weight(3)
+    def test_images(self, student):
+        """A sentence ranks all images."""
+        student.shows(self.ranks, ideas.image_ranks)
+
+    @weight(2.5)
+    def test_owners(self, student):
+        """`owners` says which sentences are true, in any number and order."""
+        student.shows(self.ranks, ideas.owners)
+
+    @weight(1.5)
     def test_arguments(self, student):
         """Its arguments are left as they were."""
-        probe = Probe("recurrent_functions.ranks_arguments")
-        student.matches(probe, drawn=rankings((2, 5), shuffled=True))
+        student.keeps_arguments(self.ranks, drawn=rankings((2, 5), shuffled=True))

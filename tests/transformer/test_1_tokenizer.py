@@ -5,13 +5,15 @@ from gradescope_utils.autograder_utils.decorators import tags, weight
 from hypothesis import strategies as st
 
 from autograder.checks import Probe
+from tests.transformer import ideas_tokenizer as ideas
+from tests.transformer.ideas_tokenizer import SPECIALS, WORDS
 
-WORDS = ["a", "the", "dog", "cat", "runs", "sits", "on", "grass", "red", "ball", "in", "snow"]
 ODD_WORDS = ["café", "2", "1st", "s", "end", "pad", "start", "unk"]  # `clean_text` lets these by
 UNCLEAN_WORDS = ["Dog", "DOG", "dog.", "it's", "t-shirt"]
-SPECIALS = ["<PAD>", "<START>", "<END>", "<UNK>"]
+CAPPED = "It is right on small inputs, but a fixed limit cuts large ones short."
+LEAKS = "One call changes the tokenizer, or the result of an earlier call."
 
-signature = Probe("functions.signature")
+signature = Probe("autograder.probes.functions.signature")
 fit = Probe("tokenizer.fit")
 
 
@@ -41,99 +43,95 @@ def different_counts(lowest, highest, words=2):
     return st.lists(st.integers(lowest, highest), min_size=words, max_size=5, unique=True)
 
 
-def its_words(case, tables):
-    return {"the vocabulary's words": sorted(set(tables["word2idx"]) - set(SPECIALS))}
-
-
 def counts_by_id(case, tables):
     """Words of equal count may come in any order, so compare their counts instead."""
     text = [word for captions in case["captions"].values() for c in captions for word in c.split()]
-    ids = {index: word for word, index in tables["word2idx"].items() if word not in SPECIALS}
-    return {"how often each id's word occurs": {i: text.count(ids[i]) for i in sorted(ids)}}
-
-
-def tables_agree(case, tables, accepted):
     word2idx = tables["word2idx"]
-    if tables["idx2word"] != dict(map(reversed, word2idx.items())):
-        return "`idx2word` is not the reverse of `word2idx`."
-    if tables["vocab_size"] != len(word2idx):
-        return "`vocab_size` is not the number of tokens in `word2idx`."
-    return None
+    return {
+        "the special tokens' ids": {token: word2idx.get(token) for token in SPECIALS},
+        "how often each id's word occurs": {
+            index: text.count(word) for word, index in word2idx.items() if word not in SPECIALS
+        },
+        "whether `idx2word` is the reverse of `word2idx`": tables["idx2word"]
+        == dict(map(reversed, word2idx.items())),
+        "its `vocab_size`": tables["vocab_size"],
+    }
+
+
+def corpus(*captions, **limits):
+    return {"captions": {f"{n}.jpg": each for n, each in enumerate(captions, 1)}, **limits}
 
 
 @tags("task-1.1")
 class TestFit:
     """Tokenizer: fit"""
 
-    frequent = corpora(different_counts(6, 10, words=1))
-
-    @weight(1)
-    def test_interface(self, student):
-        """It collects the words, keeps its signature and leaves the captions as they were."""
-        student.matches(
-            fit, {"captions": {"1.jpg": ["dog"] * 9}}, drawn=self.frequent, view=its_words
-        )
-        student.keeps_signatures(signature, "CaptionTokenizer.fit", "load_captions")
-        student.matches(Probe("tokenizer.fit_arguments"), drawn=self.frequent)
-
-    @weight(1)
-    def test_ids(self, student):
-        """The special tokens take ids 0 to 3, and the commonest word takes 4."""
-        student.matches(
-            fit,
-            drawn=self.frequent,
-            view=lambda case, tables: {"word2idx": tables["word2idx"]},
-        )
-
-    @weight(1)
-    def test_tables_agree(self, student):
-        """`idx2word` and `vocab_size` describe the same vocabulary as `word2idx`."""
-        limits = {"min_word_freq": st.integers(1, 4), "max_vocab_size": st.integers(5, 12)}
-        student.obeys(fit, tables_agree, drawn=corpora(different_counts(1, 7), **limits))
-        student.matches(fit, drawn=self.frequent, view=its_words)
-        student.matches(Probe("tokenizer.reloaded"), {"captions": {"1.jpg": ["a a dog"] * 5}})
-
     @weight(1.5)
-    def test_threshold(self, student):
-        """A word stays if it occurs at least `min_word_freq` times, in all captions together."""
+    def test_values(self, student):
+        """The vocabulary is exactly the task's."""
         student.matches(
             fit,
-            {"captions": {"1.jpg": ["a a dog"]}, "min_word_freq": 2},
-            {"captions": {"1.jpg": ["a", "a dog"], "2.jpg": ["a", "a"]}, "min_word_freq": 4},
-            {"captions": {"1.jpg": ["a dog"] * 4 + ["a"]}},
-            {"captions": {"1.jpg": ["a dog"]}, "min_word_freq": 1},
-            {"captions": {"1.jpg": ["a dog"]}, "min_word_freq": 3},
-            drawn=corpora(different_counts(1, 6, words=3), min_word_freq=st.integers(1, 6)),
-            view=its_words,
+            corpus(["a a dog"], min_word_freq=2),
+            corpus(["a", "a dog"], ["a", "a"], min_word_freq=4),
+            corpus(["a dog"] * 4 + ["a"]),
+            corpus(["a dog"], min_word_freq=3),
+            corpus([" a  café a"] * 6),
+            drawn=corpora(different_counts(1, 6, words=3), min_word_freq=st.integers(1, 6))
+            | corpora(different_counts(6, 9), words=ODD_WORDS + WORDS[:3], gap=gaps),
         )
-
-    @weight(1.5)
-    def test_cap(self, student):
-        """The whole vocabulary has at most `max_vocab_size` tokens: the commonest."""
-        tied = st.lists(st.integers(2, 5), min_size=4, max_size=8)
+        limits = {"min_word_freq": st.integers(1, 3), "max_vocab_size": st.integers(5, 10)}
         student.matches(
             fit,
-            {"captions": {"1.jpg": ["a a dog dog dog"]}, "max_vocab_size": 5, "min_word_freq": 1},
-            {"captions": {"1.jpg": ["a a dog dog dog"]}, "max_vocab_size": 4, "min_word_freq": 1},
-            {"captions": {"1.jpg": ["a dog dog dog"]}, "max_vocab_size": 6, "min_word_freq": 2},
-            drawn=corpora(tied, max_vocab_size=st.integers(5, 10), min_word_freq=st.just(1)),
+            corpus(["a dog"], min_word_freq=1),
+            *(corpus(["a a dog dog dog"], max_vocab_size=n, min_word_freq=1) for n in (4, 5)),
+            corpus(["a dog dog dog"], max_vocab_size=6, min_word_freq=2),
+            drawn=corpora(st.lists(st.integers(2, 5), min_size=4, max_size=8), **limits),
             view=counts_by_id,
         )
         student.matches(
             Probe("tokenizer.fit_many"),
             {"images": 1300, "captions_each": 1, "words_each": 4},
             {"images": 1, "captions_each": 12, "words_each": 110},
+            cause=CAPPED,
         )
+        unsaved = "The provided `save` and `load` do not give back the vocabulary that `fit` makes."
+        student.matches(Probe("tokenizer.reloaded"), corpus(["a a dog"] * 5), cause=unsaved)
 
-    @weight(1)
+    @weight(0.75)
     def test_words(self, student):
         """Words are what whitespace separates, whatever they are made of."""
-        student.matches(
-            fit,
-            {"captions": {"1.jpg": [" a  café "] * 6}},
-            drawn=corpora(different_counts(6, 9), words=ODD_WORDS + WORDS[:3], gap=gaps),
-            view=its_words,
-        )
+        student.shows(fit, ideas.splitting)
+
+    @weight(0.75)
+    def test_counting(self, student):
+        """Every occurrence counts, in all captions together."""
+        student.shows(fit, ideas.counting)
+
+    @weight(1)
+    def test_threshold(self, student):
+        """A word stays if it occurs at least `min_word_freq` times."""
+        student.shows(fit, ideas.threshold)
+
+    @weight(1)
+    def test_cap(self, student):
+        """The whole vocabulary has at most `max_vocab_size` tokens: the commonest."""
+        student.shows(fit, ideas.cap)
+
+    @weight(1)
+    def test_ids(self, student):
+        """The special tokens take ids 0 to 3, and the commonest word takes 4."""
+        student.shows(fit, ideas.ids)
+
+    @weight(0.75)
+    def test_tables(self, student):
+        """`idx2word` and `vocab_size` describe the same vocabulary as `word2idx`."""
+        student.shows(fit, ideas.tables)
+
+    @weight(0.25)
+    def test_interface(self, student):
+        """It leaves the captions as they were, and keeps its signature."""
+        student.keeps_arguments(fit, corpus(["a  dog", "a"] * 5, ["the cat"]))
+        student.keeps_signatures(signature, "CaptionTokenizer.fit", "load_captions")
 
 
 @st.composite
@@ -148,39 +146,41 @@ class TestEncode:
     """Tokenizer: encode"""
 
     @weight(1)
-    def test_ids(self, student):
-        """Each word becomes its id, in order, and the signature is kept."""
-        student.matches(encode, drawn=captions(add_special_tokens=False))
-        student.keeps_signatures(signature, "CaptionTokenizer.encode")
-
-    @weight(1)
-    def test_special_tokens(self, student):
-        """By default, START comes first and END last, however short or long the caption."""
+    def test_values(self, student):
+        """The ids are exactly the task's."""
         student.matches(
             encode,
             {"vocabulary": ["dog"], "caption": "dog"},
-            {"vocabulary": ["dog"], "caption": " ".join(["dog"] * 300)},
-            drawn=captions() | captions(add_special_tokens=True),
+            {"vocabulary": ["a"], "caption": " a  a ", "add_special_tokens": False},
+            {"vocabulary": ["dog"], "caption": "Dog dog. dogs", "add_special_tokens": False},
+            drawn=captions(unknown=["zebra", "kite"]) | captions(add_special_tokens=True),
         )
-
-    @weight(1)
-    def test_unknown_words(self, student):
-        """An unknown word becomes UNK, and encoding it changes nothing for the next call."""
-        student.matches(encode, drawn=captions(unknown=["zebra", "kite"], add_special_tokens=False))
-        student.matches(
-            fitted("repeat", method="encode"),
-            {"vocabulary": ["a", "dog"], "first": "a zebra", "second": "dog zebra"},
-        )
+        odd = captions(["kite"], ODD_WORDS + UNCLEAN_WORDS, gaps, add_special_tokens=False)
+        student.matches(encode, drawn=odd)
+        student.matches(encode, {"vocabulary": ["a"], "caption": "a " * 300}, cause=CAPPED)
+        twice = {"vocabulary": ["a", "dog"], "first": "a zebra", "second": "dog zebra"}
+        student.matches(fitted("repeat", method="encode"), twice, cause=LEAKS)
 
     @weight(1)
     def test_words(self, student):
-        """Words are what whitespace separates, taken as they are."""
-        student.matches(
-            encode,
-            {"vocabulary": ["a"], "caption": " a  a ", "add_special_tokens": False},
-            {"vocabulary": ["dog"], "caption": "Dog dog. dogs", "add_special_tokens": False},
-            drawn=captions(words=ODD_WORDS + UNCLEAN_WORDS, gap=gaps, add_special_tokens=False),
-        )
+        """Each word, taken as it is, becomes its id."""
+        student.shows(encode, ideas.word_ids)
+
+    @weight(1)
+    def test_special_tokens(self, student):
+        """With `add_special_tokens`, START comes first and END last."""
+        student.shows(encode, ideas.markers)
+
+    @weight(0.75)
+    def test_unknown_words(self, student):
+        """An unknown word becomes UNK."""
+        student.shows(encode, ideas.unknown_words)
+
+    @weight(0.25)
+    def test_interface(self, student):
+        """It keeps its signature."""
+        student.keeps_arguments(encode, {"vocabulary": ["a"], "caption": "a"})
+        student.keeps_signatures(signature, "CaptionTokenizer.encode")
 
 
 @st.composite
@@ -195,43 +195,50 @@ def id_lists(draw, specials=(), last=(), words=WORDS, **options):
 class TestDecode:
     """Tokenizer: decode"""
 
-    @weight(1.5)
-    def test_words(self, student):
-        """Each id becomes its word, with single spaces between; signature and ids are kept."""
+    @weight(1)
+    def test_values(self, student):
+        """The text is exactly the task's."""
         student.matches(
             decode,
             {"vocabulary": ["2", "end", "pad"], "indices": [4, 5, 5, 6]},
-            {"vocabulary": ["dog"], "indices": [4] * 300},
-            drawn=id_lists(words=WORDS + ODD_WORDS),
-        )
-        student.keeps_signatures(signature, "CaptionTokenizer.decode")
-        student.matches(fitted("decode_arguments"), drawn=id_lists(specials=range(4)))
-        student.matches(
-            fitted("repeat", method="decode"),
-            {"vocabulary": ["a", "dog"], "first": [4, 5], "second": [5, 5]},
-        )
-
-    @weight(1.5)
-    def test_skipping(self, student):
-        """By default, all four special tokens are left out."""
-        student.matches(
-            decode,
             *({"vocabulary": ["a", "dog"], "indices": [4, special, 5]} for special in range(4)),
+            *(
+                {"vocabulary": ["a", "dog"], "indices": each}
+                for each in ([1, 4, 5], [4, 5, 2], [1, 2])
+            ),
             {"vocabulary": ["a", "dog"], "indices": [1, 4, 5, 2, 0, 0]},
-            {"vocabulary": ["a"], "indices": [1, 2]},
-            {"vocabulary": ["a", "dog"], "indices": [1, 4, 5]},
-            {"vocabulary": ["a", "dog"], "indices": [4, 5, 2]},
-            drawn=id_lists(range(4)) | id_lists([0, 1, 3], last=[2], skip_special_tokens=True),
+            drawn=id_lists(range(4), words=WORDS + ODD_WORDS)
+            | id_lists([0, 1, 3], last=[2], skip_special_tokens=True),
         )
-
-    @weight(1)
-    def test_not_skipping(self, student):
-        """Without `skip_special_tokens`, they are spelt out."""
         student.matches(
             decode,
             {"vocabulary": ["a"], "indices": [0, 1, 4, 3, 2], "skip_special_tokens": False},
             drawn=id_lists([0, 1, 3], last=[2], skip_special_tokens=False),
         )
+        student.matches(decode, {"vocabulary": ["dog"], "indices": [4] * 300}, cause=CAPPED)
+        twice = {"vocabulary": ["a", "dog"], "first": [4, 5], "second": [5, 5]}
+        student.matches(fitted("repeat", method="decode"), twice, cause=LEAKS)
+
+    @weight(1)
+    def test_words(self, student):
+        """Each id becomes its word, with single spaces between."""
+        student.shows(decode, ideas.joining)
+
+    @weight(1)
+    def test_skipping(self, student):
+        """With `skip_special_tokens`, all four special tokens are left out."""
+        student.shows(decode, ideas.skipping)
+
+    @weight(0.75)
+    def test_not_skipping(self, student):
+        """Without it, they are spelt out."""
+        student.shows(decode, ideas.not_skipping)
+
+    @weight(0.25)
+    def test_interface(self, student):
+        """It leaves the ids as they were, and keeps its signature."""
+        student.keeps_arguments(decode, {"vocabulary": ["a"], "indices": [1, 4, 3, 4, 2, 0]})
+        student.keeps_signatures(signature, "CaptionTokenizer.decode")
 
 
 @st.composite
@@ -245,67 +252,54 @@ def batches(draw, shortest, longest, **options):
     return {"sequences": sequences, "max_length": max_length, **options}
 
 
-def its_rows(case, padded):
-    rows = np.asarray(padded, float).tolist()
-    return [[int(n) if n.is_integer() else n for n in row] for row in rows]
-
-
-def its_form(case, padded):
-    return {"its shape": list(np.shape(padded)), "its dtype": str(getattr(padded, "dtype", "none"))}
+def as_array(case, padded):
+    return {"its rows": np.asarray(padded), "its dtype": str(getattr(padded, "dtype", "none"))}
 
 
 @tags("task-1.4")
 class TestPad:
     """Tokenizer: pad_sequences"""
 
-    @weight(1)
-    def test_form(self, student):
-        """The result is an int32 array [sequences, max_length], 40 wide by default."""
-        student.matches(pad, {"sequences": [[5, 6], [7]]}, drawn=batches(-3, 0), view=its_form)
-        student.matches(pad, drawn=batches(0, 0), view=its_rows)
-
-    @weight(1)
-    def test_post(self, student):
-        """By default, PAD follows a short sequence."""
+    @weight(1.25)
+    def test_values(self, student):
+        """The array is exactly the task's."""
+        student.matches(
+            pad,
+            {"sequences": [[5, 6], [7]]},
+            {"sequences": [[1, 5], [6]], "max_length": 1},
+            {"sequences": [[1, 5, 6, 7, 2]], "max_length": 3, "padding": "post"},
+            drawn=batches(-6, 4) | batches(-6, 4, padding="post"),
+            view=as_array,
+        )
+        long = {"sequences": [[1, 5, 6, 7, 2]], "max_length": 3, "padding": "pre"}
+        student.matches(pad, long, drawn=batches(-6, 4, padding="pre"), view=as_array)
         student.matches(
             pad,
             {"sequences": [[5, 3, 70_000]], "max_length": 4},
             {"sequences": [[5] * 299], "max_length": 300},
             {"sequences": [[5]] * 1100, "max_length": 2},
-            drawn=batches(-6, 0) | batches(-6, 0, padding="post"),
-            view=its_rows,
+            cause=CAPPED,
         )
+        twice = {"vocabulary": ["a"], "first": [[5, 6, 7]], "second": [[8]]}
+        student.matches(fitted("repeat", method="pad_sequences"), twice, cause=LEAKS)
 
     @weight(1)
-    def test_pre(self, student):
-        """With "pre", PAD comes before it."""
-        student.matches(pad, drawn=batches(-6, 0, padding="pre"), view=its_rows)
+    def test_form(self, student):
+        """The result is an int32 array [sequences, max_length]."""
+        student.shows(pad, ideas.array)
+
+    @weight(1.25)
+    def test_filling(self, student):
+        """PAD follows a short sequence or, with "pre", comes before it."""
+        student.shows(pad, ideas.filling)
 
     @weight(1)
     def test_truncation(self, student):
         """A long sequence is cut to `max_length`."""
-        student.matches(
-            pad,
-            {"sequences": [[1, 5, 6, 7, 2]], "max_length": 3, "padding": "post"},
-            {"sequences": [[1, 5, 6, 7, 2]], "max_length": 3, "padding": "pre"},
-            {"sequences": [[1, 5], [6]], "max_length": 1},
-            drawn=batches(0, 4) | batches(0, 4, padding="pre"),
-            view=its_rows,
-        )
+        student.shows(pad, ideas.truncation)
 
-    @weight(1)
+    @weight(0.5)
     def test_interface(self, student):
-        """It keeps its signature, and changes neither its argument nor an earlier result."""
-        student.matches(pad, drawn=batches(0, 0, padding="post"), view=its_rows)
+        """It leaves the sequences as they were, and keeps its signature."""
+        student.keeps_arguments(pad, drawn=batches(-3, 3) | batches(-3, 3, padding="pre"))
         student.keeps_signatures(signature, "CaptionTokenizer.pad_sequences")
-        student.matches(
-            fitted("pad_arguments"), drawn=batches(-3, 3) | batches(-3, 3, padding="pre")
-        )
-        student.matches(
-            fitted("repeat", method="pad_sequences"),
-            {"vocabulary": ["a"], "first": [[5, 6, 7]], "second": [[8]]},
-            view=lambda case, found: {
-                name: sorted(set(np.ravel(found[name]).astype(float).tolist()) & {5, 6, 7, 8})
-                for name in ("the first result", "the second result")
-            },
-        )

@@ -3,11 +3,19 @@
 import numpy as np
 from gradescope_utils.autograder_utils.decorators import tags, weight
 
-from autograder.checks import Probe
-from autograder.judge.compare import same, show
-
-END, UNK, NEVER = "<END>", "<UNK>", -25.0
-WORDS = ["a", "the", "dog", "cat", "runs", "sits", "fast"]
+from autograder.checks import Probe, maybe
+from autograder.judge.compare import same
+from tests.transformer import ideas_search as ideas
+from tests.transformer.ideas_search import (
+    COMEBACK,
+    CUT_OFF,
+    EARLY_WINNER,
+    END,
+    LATE_WINNER,
+    NEVER,
+    UNK,
+    WORDS,
+)
 
 LEGEND = """\
 (The model is a stand-in. A `script` maps a caption so far to its next words' probabilities, and
@@ -16,6 +24,10 @@ is added to END's logit. `after_image` was decoded first, by the same object.)""
 signature = Probe("search.signature")
 next_tokens = Probe("search.next_tokens", legend=LEGEND)
 decode = Probe("search.decode", uses=("4.2",), legend=LEGEND)
+followed_step = Probe("search.next_tokens_followed", legend=LEGEND)
+followed = Probe("search.decode_followed", uses=("4.2",), legend=LEGEND)
+CAPPED = "It is right for short captions and narrow beams, but a fixed limit stops larger searches."
+REMEMBERS = "An earlier image changes the result, so something is kept from one call to the next."
 
 
 def prefixes(**options):
@@ -40,16 +52,9 @@ def prefixes(**options):
     return draw
 
 
-def its_shapes(case, result):
-    return {"the shapes of (tokens, scores)": [list(np.shape(part)) for part in result]}
-
-
-def its_tokens(case, result):
-    return {"the tokens": np.asarray(result[0])}
-
-
-def its_scores(case, result):
-    return {"the scores": np.asarray(result[1], float).tolist()}
+def as_arrays(case, result):
+    tokens, scores = result
+    return {"the tokens": np.asarray(tokens), "the scores": np.asarray(scores, float)}
 
 
 def unrounded(best_score):
@@ -57,7 +62,7 @@ def unrounded(best_score):
 
     def rule(case, result, accepted):
         if not any(abs(best_score(result) - best_score(each)) <= 8e-6 for each in accepted):
-            return f"The best score should be {best_score(accepted[0]):.6f}, to five decimals."
+            return "The scores are right to about four decimals only, as if they were rounded."
         return None
 
     return rule
@@ -68,68 +73,60 @@ class TestNextTokens:
     """Beam search: next tokens"""
 
     @weight(1.5)
-    def test_shapes(self, student):
-        """It keeps its signature, and returns two results of shape [beams, k]."""
-        student.matches(next_tokens, drawn=prefixes(), view=its_shapes)
-        student.keeps_signatures(signature, "BeamSearchDecoder._get_next_tokens")
-
-    @weight(2)
-    def test_tokens(self, student):
-        """The first holds the k likeliest next tokens of each sequence, the likeliest first."""
-        student.matches(next_tokens, drawn=prefixes(), view=its_tokens)
-
-    @weight(1.5)
-    def test_scores(self, student):
-        """The second holds their log-probabilities."""
-        student.matches(next_tokens, drawn=prefixes(), view=its_scores)
+    def test_values(self, student):
+        """The tokens and scores are exactly the task's."""
+        student.matches(next_tokens, drawn=prefixes(has_dropout=True), view=as_arrays)
         cases = [{"sequences": [[1]], "k": 2, "image": image} for image in range(1, 5)]
         student.obeys(next_tokens, unrounded(lambda result: result[1][0][0]), *cases)
+        again = cases[1] | {"after_image": 1}
+        student.matches(next_tokens, again, view=as_arrays, cause=REMEMBERS)
 
     @weight(1)
-    def test_inference(self, student):
-        """Neither dropout nor an earlier image changes the result."""
-        student.matches(
-            next_tokens, drawn=prefixes(has_dropout=True, after_image=1), view=its_tokens
-        )
+    def test_form(self, student):
+        """It keeps its signature, and returns tokens and then scores, each [beams, k]."""
+        student.shows(followed_step, ideas.step_form)
+        student.keeps_signatures(signature, "BeamSearchDecoder._get_next_tokens")
+
+    @weight(0.75)
+    def test_asking(self, student):
+        """The decoder gets the whole sequences and the image, and is not in training."""
+        student.shows(followed_step, ideas.step_asking)
+
+    @weight(1.5)
+    def test_tokens(self, student):
+        """The tokens are the likeliest to come next, the likeliest first."""
+        student.shows(followed_step, ideas.step_tokens)
+
+    @weight(1.25)
+    def test_scores(self, student):
+        """The scores are their log-probabilities."""
+        student.shows(followed_step, ideas.step_scores)
 
 
-def accepted_search(with_scores):
+def accepted_search(case, results, accepted):
     """Accepted readings differ in how many captions they return, so a result must lie between
     what all of them return and what any of them does, and begin as one of them begins."""
 
     def holds(results, caption):
-        return any(
-            text == caption[0] and (not with_scores or same(score, caption[1]))
-            for text, score in results
-        )
+        return any(text == caption[0] and same(score, caption[1]) for text, score in results)
 
-    def rule(case, results, accepted):
-        texts, scores = [text for text, _ in results], [float(score) for _, score in results]
-        expected = f"Expected: {show(accepted[0])}"
-        width = case.get("beam_width", 5)
-        if len(set(texts)) < len(texts):
-            return f"The same caption comes more than once.\n{expected}"
-        if with_scores and scores != sorted(scores, reverse=True):
-            return f"The results are not sorted by their scores, the best first.\n{expected}"
-        if not results or not any(holds(reading[:1], results[0]) for reading in accepted):
-            return f"The first result is not the best caption, or has the wrong score.\n{expected}"
-        for caption in results:
-            if not any(holds(reading, caption) for reading in accepted):
-                return f"{caption[0]!r} should not be there, or has the wrong score.\n{expected}"
-        for caption in accepted[0]:
-            if (
-                all(holds(reading[:width], caption) for reading in accepted)
-                and caption[0] not in texts
-            ):
-                return f"{caption[0]!r} is missing.\n{expected}"
-        if len(results) < min(map(len, accepted)):
-            return f"There are too few results.\n{expected}"
-        return None
-
-    return rule
+    texts, scores = [text for text, _ in results], [float(score) for _, score in results]
+    width = case.get("beam_width", 5)
+    needed = [c for c in accepted[0] if all(holds(each[:width], c) for each in accepted)]
+    if lost := [text for text, _ in needed if text not in texts]:
+        return maybe(f"It misses the caption {lost[0]!r}, which every accepted search finds.")
+    if odd := [c for c in results if not any(holds(each, c) for each in accepted)]:
+        return maybe(f"It returns {odd[0][0]!r} with a score that no accepted search gives it.")
+    if not min(map(len, accepted)) <= len(set(texts)) == len(texts):
+        return maybe(f"It returns {len(texts)} results, with {len(set(texts))} different captions.")
+    if scores != sorted(scores)[::-1] or not any(holds(each[:1], results[0]) for each in accepted):
+        return maybe("Its first result is not the best caption.")
+    return None
 
 
-right_captions, right_scores = accepted_search(with_scores=False), accepted_search(with_scores=True)
+def because(cause):
+    """For cases that differ in one way only from those that have passed."""
+    return lambda *results: accepted_search(*results) and cause
 
 
 def made_up(*settings, **options):
@@ -182,22 +179,6 @@ JUST_OUTSIDE = {
 }
 # "a" is likelier, but "the dog runs" is better for its length.
 LONGER_WINS = {"": {"a": 0.52, "the": 0.48}, "the": {"dog": 1.0}, "the dog": {"runs": 1.0}}
-EARLY_WINNER = {
-    "": {"a": 0.8, "the": 0.2},
-    "the": {"dog": 0.6, "cat": 0.4},
-    "the dog": {"runs": 0.6, "sits": 0.4},
-    "the cat": {"runs": 0.7, "sits": 0.3},
-}
-LATE_WINNER = {"": {"a": 0.3, "the": 0.7}, "the": {"dog": 1.0}, "the dog": {"runs": 1.0}}
-# For its length, "a" falls behind both longer beams for one step, and then they collapse.
-COMEBACK = {
-    "": {"a": 0.35, "the": 0.65},
-    "the": {"dog": 1.0},
-    "the dog": {"runs": 1.0},
-    "the dog runs": {"fast": 0.52, "sits": 0.48},
-    "the dog runs fast": {word: 0.1 + index / 100 for index, word in enumerate(WORDS)},
-    "the dog runs sits": {word: 0.1 + index / 100 for index, word in enumerate(WORDS)},
-}
 # Only a beam as wide as the first step's choice finds "fast", the one caption that ends soon.
 FLAT = {word: 0.17 - index / 100 for index, word in enumerate(WORDS)}
 LAST_PLACE_WINS = {"": FLAT} | dict.fromkeys(WORDS[:-1], FLAT)
@@ -206,8 +187,6 @@ STRAGGLER = {
     "runs": {"fast": 1.0},
     "runs fast": {"sits": 1.0},
 }
-# When the length runs out, the empty caption has finished, and a better one has not.
-CUT_OFF = {"": {"a": 0.9, END: 0.1}, "a": {"dog": 1.0}, "a dog": {"runs": 1.0}}
 WITH_UNK = {"": {"a": 0.7, "the": 0.3}, "a": {UNK: 1.0}, f"a {UNK}": {"dog": 1.0}}
 
 
@@ -215,88 +194,72 @@ WITH_UNK = {"": {"a": 0.7, "the": 0.3}, "a": {UNK: 1.0}, f"a {UNK}": {"dog": 1.0
 class TestDecode:
     """Beam search: decode"""
 
-    @weight(1.5)
-    def test_results(self, student):
-        """It keeps its signature, and returns different (text, score) pairs, the best first."""
-        cases = [{"script": THREE_CAPTIONS, "beam_width": width} for width in (2, 3)]
-        student.obeys(decode, right_captions, drawn=retold(*cases))
-        student.obeys(decode, right_captions, cases[0] | {"max_length": 4, "own_tokenizer": True})
-        student.keeps_signatures(signature, "BeamSearchDecoder.decode")
-
-    @weight(1.5)
-    def test_width_one(self, student):
-        """A beam of width 1 finds the greedy caption."""
-        student.obeys(
-            decode, right_captions, drawn=retold({"script": GREEDY_LOSES, "beam_width": 1})
-        )
-        student.obeys(decode, right_captions, drawn=made_up((1, 6), (1, 6), eagerness_to_end=1.5))
-
-    @weight(2.5)
-    def test_keeps_the_best(self, student):
-        """Each step keeps the beam_width best of all candidates, so can beat greedy decoding."""
-        scripts = [(GREEDY_LOSES, 2), (ONE_PARENT_WINS, 3), (JUST_OUTSIDE, 2), (JUST_OUTSIDE, 3)]
-        scripts += [(LAST_PLACE_WINS, 7)]
-        cases = [{"script": script, "beam_width": width} for script, width in scripts]
-        tied = {"script": {"": {"a": 0.5, "the": 0.5}, "the": {"dog": 1.0}}, "beam_width": 2}
-        student.obeys(decode, right_captions, tied, drawn=retold(*cases))
-
-    @weight(2)
-    def test_finished_beams(self, student):
-        """A beam that reaches END stays as it is, and the others go on until all have finished."""
-        cases = [{"script": script, "beam_width": 2} for script in (EARLY_WINNER, LATE_WINNER)]
-        cases += [
-            {"script": COMEBACK, "beam_width": 2},
-            {"script": STRAGGLER, "beam_width": 5},
-            {"script": {"": {END: 0.8, "a": 0.2}}, "beam_width": 2},
+    @weight(3)
+    def test_values(self, student):
+        """The captions and scores are exactly those of an accepted search."""
+        scripts = [
+            *[(THREE_CAPTIONS, 2), (THREE_CAPTIONS, 3), (GREEDY_LOSES, 1), (GREEDY_LOSES, 2)],
+            *[(ONE_PARENT_WINS, 3), (JUST_OUTSIDE, 2), (JUST_OUTSIDE, 3), (LAST_PLACE_WINS, 7)],
+            *[(LATE_WINNER, 2), (COMEBACK, 2), (STRAGGLER, 5), (WITH_UNK, 1)],
+            ({"": {END: 0.8, "a": 0.2}}, 2),
         ]
-        student.obeys(decode, right_captions, drawn=retold(*cases))
+        cases = [{"script": script, "beam_width": width} for script, width in scripts]
+        penalised = [
+            {"script": script, "beam_width": 2, "length_penalty": penalty, "max_length": 7}
+            for script, penalty in [(EARLY_WINNER, 1.0), (LONGER_WINS, 0.0), (LONGER_WINS, 1.5)]
+        ]
+        cut_off = {"script": CUT_OFF, "beam_width": 3, "max_length": 3, "eagerness_to_end": NEVER}
+        tied = {"script": {"": {"a": 0.5, "the": 0.5}, "the": {"dog": 1.0}}, "beam_width": 2}
+        own = cases[0] | {"max_length": 4, "own_tokenizer": True}
+        student.obeys(decode, accepted_search, tied, own, drawn=retold(*cases, *penalised, cut_off))
+        endless = {"eagerness_to_end": NEVER, "has_dropout": True, "length_penalty": 1.3}
+        student.obeys(decode, accepted_search, drawn=made_up((2, 3), (6, 3), (4, 5), **endless))
+        ending = made_up((1, 6), (3, 5), (2, 6), (4, 4), eagerness_to_end=1.0)
+        student.obeys(decode, accepted_search, drawn=ending)
+        student.obeys(decode, unrounded(lambda results: results[0][1]), *penalised)
         student.matches(
             Probe("search.steps_after_end", uses=("4.2",)),
             {"script": THREE_CAPTIONS, "beam_width": 2, "max_length": 6},
+            cause="The search goes on asking the decoder after every beam has finished.",
         )
-
-    @weight(1.5)
-    def test_max_length(self, student):
-        """Captions that have not ended by max_length are returned as they stand."""
-        drawn = made_up((2, 3), (3, 4), (6, 3), (4, 5), eagerness_to_end=NEVER)
         sizes = [{"beam_width": 1, "max_length": 40}, {"beam_width": 11, "max_length": 3}]
         large = [size | {"eagerness_to_end": NEVER} for size in sizes]
-        student.obeys(decode, right_captions, *large, drawn=drawn)
-        cut_off = {"script": CUT_OFF, "beam_width": 3, "max_length": 3, "eagerness_to_end": NEVER}
-        student.obeys(decode, right_captions, drawn=retold(cut_off))
-
-    @weight(2.5)
-    def test_length_penalty(self, student):
-        """A score is the sum of log-probabilities over length ** length_penalty."""
-        cases = [
-            {"script": EARLY_WINNER, "beam_width": 2, "length_penalty": penalty}
-            for penalty in (0.0, 0.7, 1.0)
-        ]
-        cases += [{"script": WITH_UNK, "beam_width": 1}]
-        student.obeys(decode, right_scores, drawn=retold(*cases))
-        fixed = [case | {"max_length": 7} for case in cases]
-        student.obeys(decode, unrounded(lambda results: results[0][1]), *fixed)
-        unfinished = made_up((2, 3), eagerness_to_end=NEVER, length_penalty=1.3)
-        student.obeys(decode, right_scores, drawn=unfinished)
-
-    @weight(1.5)
-    def test_order(self, student):
-        """The results are ranked after the penalty."""
-        cases = [
-            {"script": LONGER_WINS, "beam_width": 2, "length_penalty": penalty}
-            for penalty in (0.0, 1.5)
-        ]
-        student.obeys(decode, right_captions, drawn=retold(*cases))
-        student.obeys(
-            decode, right_scores, drawn=made_up((3, 5), (2, 6), (4, 4), eagerness_to_end=1.0)
-        )
+        student.obeys(decode, because(CAPPED), *large)
+        again = made_up((3, 4), (2, 5), eagerness_to_end=3.0, after_image=1)
+        student.obeys(decode, because(REMEMBERS), own | {"image": 2, "after_image": 1}, drawn=again)
 
     @weight(1)
-    def test_inference(self, student):
-        """Neither dropout nor an earlier image changes the result."""
-        drawn = made_up((2, 3), (3, 3), eagerness_to_end=NEVER, has_dropout=True, after_image=1)
-        student.obeys(decode, right_captions, drawn=drawn)
-        again = {"script": THREE_CAPTIONS, "beam_width": 3, "image": 2, "after_image": 1}
-        student.obeys(decode, right_captions, drawn=retold(again))
-        drawn = made_up((3, 4), (2, 5), eagerness_to_end=3.0, after_image=1)
-        student.obeys(decode, right_scores, drawn=drawn)
+    def test_form(self, student):
+        """It keeps its signature, and returns a (text, score) pair for each beam."""
+        student.shows(followed, ideas.form)
+        student.keeps_signatures(signature, "BeamSearchDecoder.decode")
+
+    @weight(1)
+    def test_start(self, student):
+        """The search starts from START and the projected image, with no dropout."""
+        student.shows(followed, ideas.start)
+
+    @weight(2.5)
+    def test_pruning(self, student):
+        """Each step keeps the beam_width best of all candidates."""
+        student.shows(followed, ideas.pruning)
+
+    @weight(2)
+    def test_finished_beams(self, student):
+        """A beam that reaches END stays as it is, and the others go on."""
+        student.shows(followed, ideas.finishing)
+
+    @weight(1.25)
+    def test_max_length(self, student):
+        """Captions that have not ended by max_length are returned as they stand."""
+        student.shows(followed, ideas.length)
+
+    @weight(2)
+    def test_scores(self, student):
+        """A score is the sum of log-probabilities over length ** length_penalty."""
+        student.shows(followed, ideas.scoring)
+
+    @weight(1.25)
+    def test_order(self, student):
+        """The results are ranked by their scores, the best first."""
+        student.shows(followed, ideas.order)

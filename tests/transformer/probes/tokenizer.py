@@ -5,9 +5,8 @@ import itertools
 import tempfile
 from contextlib import redirect_stdout, suppress
 
-from autograder.worker.unfit import Unwritten, written
-from probes.functions import arguments_after
-from probes.libraries import PADDING, VOCABULARY, forbid
+from autograder.probes.libraries import forbid
+from autograder.worker.unfit import Unfit, Unwritten, called, does_something
 
 
 def with_vocabulary(tokenizer, words, fit):
@@ -22,25 +21,28 @@ def with_vocabulary(tokenizer, words, fit):
     return tokenizer
 
 
-def make(tree, vocabulary=(), **limits):
-    forbid(*VOCABULARY, *PADDING)
-    tokenizer = tree.get("CaptionTokenizer")(**limits)
-    return with_vocabulary(tokenizer, vocabulary, not tree.stand_in) if vocabulary else tokenizer
+def make(submission, vocabulary=(), **limits):
+    forbid("TextVectorization", "Tokenizer", "pad_sequences")
+    tokenizer = submission.get("CaptionTokenizer")(**limits)
+    if vocabulary:
+        return with_vocabulary(tokenizer, vocabulary, fit=not submission.stand_in)
+    return tokenizer
 
 
 def tables(tokenizer):
     return {name: getattr(tokenizer, name) for name in ("word2idx", "idx2word", "vocab_size")}
 
 
-def fit(tree, captions, **limits):
-    tokenizer = make(tree, **limits)
+def fit(submission, captions, **limits):
+    tokenizer = make(submission, **limits)
     tokenizer.fit(captions)
     if not any(tables(tokenizer).values()):
-        raise Unwritten("It leaves the vocabulary empty.")
+        stop = Unfit if does_something(tokenizer.fit) else Unwritten
+        raise stop("`fit` leaves `self.word2idx`, `self.idx2word` and `self.vocab_size` empty.")
     return tables(tokenizer)
 
 
-def fit_many(tree, images, captions_each, words_each):
+def fit_many(submission, images, captions_each, words_each):
     """No word comes twice."""
     words = (f"w{number}" for number in itertools.count())
     captions = {
@@ -49,39 +51,33 @@ def fit_many(tree, images, captions_each, words_each):
         ]
         for image in range(images)
     }
-    return {"vocab_size": fit(tree, captions, min_word_freq=1)["vocab_size"]}
+    return {"vocab_size": fit(submission, captions, min_word_freq=1)["vocab_size"]}
 
 
-def reloaded(tree, captions):
+def reloaded(submission, captions):
     """The provided `save` and `load` count on what `fit` makes."""
-    (tokenizer := make(tree)).fit(captions)
+    (tokenizer := make(submission)).fit(captions)
     with tempfile.TemporaryDirectory() as folder:
         tokenizer.save(f"{folder}/vocab.json")
         loaded = type(tokenizer).load(f"{folder}/vocab.json")
     return {"whether `load` gives back what `save` wrote": loaded.word2idx == tokenizer.word2idx}
 
 
-def encode(tree, vocabulary, caption, **option):
-    return written(make(tree, vocabulary).encode(caption, *option.values()))
+def encode(submission, vocabulary, caption, **option):
+    return called(make(submission, vocabulary).encode, caption, *option.values())
 
 
-def decode(tree, vocabulary, indices, **option):
-    return written(make(tree, vocabulary).decode(indices, *option.values()))
+def decode(submission, vocabulary, indices, **option):
+    return called(make(submission, vocabulary).decode, indices, *option.values())
 
 
-def pad(tree, sequences, **options):
-    tokenizer = make(tree, ["dog"])
+def pad(submission, sequences, **options):
     values = [options[name] for name in ("max_length", "padding") if name in options]
-    return written(tokenizer.pad_sequences(sequences, *values))
+    return called(make(submission, ["dog"]).pad_sequences, sequences, *values)
 
 
-def repeat(tree, method, vocabulary, first, second):
+def repeat(submission, method, vocabulary, first, second):
     """Two calls on one tokenizer: what the first left shows in the second, or in the tables."""
-    tokenizer = make(tree, vocabulary)
-    results = [written(getattr(tokenizer, method)(argument)) for argument in (first, second)]
+    tokenizer = make(submission, vocabulary)
+    results = [called(getattr(tokenizer, method), argument) for argument in (first, second)]
     return {"the first result": results[0], "the second result": results[1]} | tables(tokenizer)
-
-
-fit_arguments = arguments_after(fit)
-decode_arguments = arguments_after(decode)
-pad_arguments = arguments_after(pad)

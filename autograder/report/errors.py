@@ -1,12 +1,7 @@
-"""Tell a student what is wrong, without the answer."""
+"""An exception in words, and what its text gives away."""
 
 import re
-from typing import Any
 
-from autograder import wire
-from autograder.goldens import KnownMistake
-from autograder.judge.compare import same, show
-from autograder.judge.verdict import Fault
 from autograder.text import shorten
 from autograder.wire import Raised
 
@@ -15,7 +10,8 @@ SYMPTOMS = {
     r"Only input tensors may be passed as positional": (
         "Keras 2 took arguments such as `training` by position. Keras 3 wants them by keyword."
     ),
-    r"add_weight\(\) got multiple values|Cannot convert '\w+' to a shape": (
+    r"add_weight\(\) got multiple values|Cannot convert '\w+' to a shape"
+    r"|interpret initializer identifier: [(\[]": (
         "The first parameter of `add_weight` is the name in Keras 2 and the shape in Keras 3. "
         "Keywords work in both."
     ),
@@ -72,34 +68,9 @@ def describe_error(raised: Raised) -> str:
 
 
 def describe_passing_over(line: str, raised: Raised) -> str:
-    said = describe_error(raised).splitlines()[0].removeprefix(f"{line} was passed over. ")
+    said = describe_error(raised).splitlines()[0]
     return (
         f"{shorten(line, 200)} was passed over, which costs nothing unless a task uses it. "
         f"{shorten(said, 200).rstrip('.')}{'.' * (not said.endswith('?'))} "
         "If it fails or hangs on your machine too, training will stop at that line."
     )
-
-
-def describe_faults(faults: list[Fault], cases: int, legend: str) -> str:
-    """The smallest failing case: its input, what was expected and what came."""
-    fault = min(faults, key=lambda fault: len(wire.dumps(fault.case)))
-    raised = isinstance(fault.outcome, Raised)
-    what = describe_error(fault.outcome) if raised else fault.explain()
-    if (
-        raised
-        and len(faults) == cases
-        and all(f.outcome == fault.outcome for f in faults if isinstance(f.outcome, Raised))
-    ):
-        return what  # the same error whatever the input
-    inputs = [
-        f"  {name} = {show(value)}" for name, value in fault.case.items() if name != "fixture"
-    ]
-    return "\n".join(filter(None, ["With", *inputs, legend, what]) if inputs else [what])
-
-
-def recognise(outcomes: list[Any], mistakes: list[KnownMistake]) -> KnownMistake | None:
-    """The one catalogued mistake that gives exactly these results, if just one does."""
-    if all(isinstance(outcome, Raised) and outcome.kind for outcome in outcomes):
-        return None  # too many mistakes end in the same kind of exception
-    matching = [mistake for mistake in mistakes if same(mistake.outputs, outcomes)]
-    return matching[0] if len({mistake.hint for mistake in matching}) == 1 else None

@@ -34,8 +34,8 @@ def image(number, size):
 class Tokenizer:
     PAD_TOKEN, START_TOKEN, END_TOKEN, UNK_TOKEN = WORDS[:4]
 
-    def __init__(self, tree, own_tokenizer=False):
-        self.tree, self.own_tokenizer = tree, own_tokenizer
+    def __init__(self, submission, own_tokenizer=False):
+        self.submission, self.own_tokenizer = submission, own_tokenizer
         self.idx2word = dict(enumerate(WORDS))
         self.word2idx = dict(map(reversed, self.idx2word.items()))
         self.vocab_size = len(WORDS)
@@ -47,7 +47,7 @@ class Tokenizer:
         return getattr(self._real(), name)
 
     def _real(self):
-        real = self.tree.original("src/preprocessing/preprocess.py", "CaptionTokenizer")()
+        real = self.submission.original("src/preprocessing/preprocess.py", "CaptionTokenizer")()
         return with_vocabulary(real, WORDS[4:], fit=True)
 
     def _offer_to_the_real_one(self, indices):
@@ -83,16 +83,28 @@ class Model:
 
     vocab_size, embed_size, image_feature_dim, max_length = len(WORDS), EMBED_SIZE, FEATURE_SIZE, 40
 
-    def __init__(self, tree, script=None, eagerness_to_end=0.0, has_dropout=False):
+    def __init__(self, submission, script=None, eagerness_to_end=0.0, has_dropout=False):
         self.script, self.eagerness_to_end, self.has_dropout = script, eagerness_to_end, has_dropout
-        self.tree, self.steps_after_end = tree, 0
+        self.submission, self.steps_after_end = submission, 0
         self.after = cache(self.after)
+        self.asked, self.image, self.answer = [], None, None  # sequences; the latest logits
+        self.complaints = None  # a list, if a search is followed to its end despite them
+
+    def complain(self, text):
+        if self.complaints is None:
+            raise Unfit(text)
+        self.complaints.append(text)
+
+    def in_training(self, part, training):
+        if training and self.complaints is not None:
+            self.complain(f"`{part}` is called with training=True, so its dropout acts.")
+        return bool(training and self.has_dropout)
 
     def __getattr__(self, name):
         """A method that the student has added to the model runs on this one."""
-        if name.startswith("_") and not self.tree.called_by_student():
+        if name.startswith("_") and not self.submission.called_by_student():
             raise AttributeError(name)
-        added = vars(self.tree.original("src/models/model.py", "ImageCaptioningModel"))
+        added = vars(self.submission.original("src/models/model.py", "ImageCaptioningModel"))
         if name not in added:
             raise AttributeError(f"The model has no `{name}`.")
         return added[name].__get__(self) if hasattr(added[name], "__get__") else added[name]
@@ -103,16 +115,13 @@ class Model:
 
     def image_projection(self, inputs, training=False):
         if tuple(inputs.shape[1:]) != (REGIONS, FEATURE_SIZE):
-            raise Unfit(
-                "`image_projection` got features that are not raw. Are they projected twice?"
-            )
-        return tf.convert_to_tensor(inputs)[..., :EMBED_SIZE] + 0.5 * bool(
-            training and self.has_dropout
-        )
+            self.complain("`image_projection` is given features that are already projected.")
+        noisy = self.in_training("image_projection", training)
+        return tf.convert_to_tensor(inputs)[..., :EMBED_SIZE] + 0.5 * noisy
 
     def decoder(self, caption_tokens, encoder_output, training=False):
-        tokens, features = checked(caption_tokens, encoder_output)
-        noisy = bool(training and self.has_dropout)
+        tokens, features = self.checked(caption_tokens, encoder_output)
+        noisy = self.in_training("model.decoder", training)
         if tf.executing_eagerly():
             return tf.constant(self.logits(tokens.numpy(), features.numpy(), noisy))
         logits = tf.numpy_function(self.logits, [tokens, features, noisy], tf.float32)
@@ -126,14 +135,16 @@ class Model:
             )
         rows = [*map(tuple, tokens.astype(int).tolist())]
         self.steps_after_end += all(END in row for row in rows)
-        return rows, float(features.max())
+        self.asked, self.image = self.asked + rows, float(features.max())
+        return rows, self.image
 
     def logits(self, tokens, features, noisy):
         rows, number = self.read(tokens, features)
         prefixes = [row[: i + 1] for row in rows for i in range(len(row))]
         odds = [self.after(prefix, number + 0.25 * bool(noisy)) for prefix in prefixes]
         shifts = [2 + noise(prefix)[:1] for prefix in prefixes]  # logits are not normalised
-        return (np.log(odds) + shifts).astype(np.float32).reshape(*tokens.shape, -1)
+        self.answer = (np.log(odds) + shifts).astype(np.float32).reshape(*tokens.shape, -1)
+        return self.answer
 
     def after(self, prefix, number):
         """The probability of each word."""
@@ -152,19 +163,18 @@ class Model:
 
     def from_the_script(self, sequences, image_features, k, *more, **extras):
         """Stands in for `_get_next_tokens`. It looks the answer up, and never sees any logits."""
-        rows, number = self.read(*map(np.asarray, checked(sequences, image_features)))
+        rows, number = self.read(*map(np.asarray, self.checked(sequences, image_features)))
         entries = [Counter(dict(enumerate(self.after(row, number)))) for row in rows]
         ids, shares = np.moveaxis([entry.most_common(int(k)) for entry in entries], -1, 0)
         return tf.constant(ids.astype(np.int32)), tf.constant(np.log(shares), tf.float32)
 
-
-def checked(caption_tokens, encoder_output):
-    tokens, features = map(tf.convert_to_tensor, (caption_tokens, encoder_output))
-    if tokens.shape.rank != 2 or features.shape.rank != 3:
-        raise Unfit(
-            "The decoder takes tokens [beams, length], then features [1, regions, embed_size], "
-            f"but got shapes {tuple(tokens.shape)} and {tuple(features.shape)}."
-        )
-    if features.shape[-1] != EMBED_SIZE:
-        raise Unfit("The decoder got raw features. Which layer brings them to its width?")
-    return tokens, features
+    def checked(self, caption_tokens, encoder_output):
+        tokens, features = map(tf.convert_to_tensor, (caption_tokens, encoder_output))
+        if tokens.shape.rank != 2 or features.shape.rank != 3:
+            raise Unfit(
+                "The decoder takes tokens [beams, length], then features [1, regions, embed_size], "
+                f"but is given the shapes {tuple(tokens.shape)} and {tuple(features.shape)}."
+            )
+        if features.shape[-1] != EMBED_SIZE:
+            self.complain("The decoder is given the raw features, and not their projection.")
+        return tokens, features

@@ -1,0 +1,130 @@
+"""The experiments that fit any layer. `layer` is its `LayerChecks`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from autograder.judge.experiment import Run
+from autograder.judge.miswiring import Miswiring, compare_wiring, merged
+from autograder.judge.verdict import Case, Cause, Kind, Place
+from autograder.judge.wiring import OUTPUT, Part, read_wiring
+from autograder.tensors import leaves
+
+DIFFERENCE_SHARE = 0.25  # of the wiring's points
+ARITHMETIC = {"activation", "pooling", "slice", "rearrangement"}
+OBSTACLES = {
+    "frozen": Kind.FROZEN,
+    "cut off": Kind.CUT_OFF,
+    "stuck": Kind.STUCK,
+    "inputs cut off": Kind.INPUT_CUT_OFF,
+    "lost to decorator": Kind.DECORATOR,
+    "idle": Kind.IDLE_WEIGHTS,
+}
+
+
+def _about(layer: Any, cause: Cause) -> Cause:
+    return replace(cause, facts=cause.facts | {"layer": layer.layer})
+
+
+def shapes(layer: Any, run: Run) -> Iterator[Cause]:
+    for case, wanted in zip(run.cases, run.accepted[0], strict=True):
+        got = run(**case)
+        if name := next((name for name in wanted if got[name] != wanted[name]), None):
+            facts = {"name": name, "got": tuple(got[name]), "wanted": tuple(wanted[name])}
+            yield _about(layer, Cause(Kind.WRONG_SHAPE, facts, tentative=True))
+            return
+
+
+def trains(layer: Any, case: Case, found: Any, accepted: list[Any]) -> Cause | None:
+    if accepted[0]["weights"] and not found["weights"]:
+        return _about(layer, Cause(Kind.NO_WEIGHTS, tentative=True))
+    for name, kind in OBSTACLES.items():
+        if found[name]:
+            return _about(layer, Cause(kind, {"names": found[name]}, kind is Kind.IDLE_WEIGHTS))
+    return None
+
+
+def parts(layer: Any, run: Run) -> Iterator[Cause]:
+    found = _differences(layer, run)
+    yield from (cause for cause in found.causes if _is_about_parts(cause))
+    assert found.present > 0.5
+
+
+def wiring(layer: Any, run: Run) -> Iterator[Cause]:
+    """Each difference costs a share. The parts that are there earn the rest."""
+    found = _differences(layer, run)
+    causes = [cause for cause in found.causes if not _is_about_parts(cause)]
+    run.credit = max(0, 1 - DIFFERENCE_SHARE * len(causes)) * min(1, 2 * found.present)
+    yield from causes
+    assert run.credit == 1
+
+
+def _is_about_parts(cause: Cause) -> bool:
+    place = cause.facts.get("part") or next(iter(cause.facts.get("at", [])), Place(""))
+    counted = (Kind.MISSING, Kind.UNUSED, Kind.EXTRA, Kind.SETTING)
+    if cause.kind in counted and "training" not in (cause.facts.get("got") or ()):
+        return place.kind not in {"Dropout", *ARITHMETIC}
+    return cause.kind in (Kind.SHARED, Kind.MADE_ANEW, Kind.UNTRACKED)
+
+
+def _differences(layer: Any, run: Run) -> Miswiring:
+    """From the nearest reading, at the first sizes at which there are any."""
+    for index, case in enumerate(run.cases):
+        trace = run(**case)
+        own = read_wiring(leaves(case["inputs"]), trace)
+        readings = [_compared(layer, case, own, trace, each[index]) for each in run.accepted]
+        found = min(readings, key=lambda reading: reading.distance)
+        if found.causes or found.present < 1:
+            break
+    sizes = {name: size for name, size in case["sizes"].items() if index}
+    unusual = {name: size for name, size in sizes.items() if size != run.cases[0]["sizes"][name]}
+    causes = [replace(c, facts=c.facts | {"sizes": unusual}) for c in merged(found.causes)]
+    return replace(found, causes=[_about(layer, cause) for cause in causes])
+
+
+def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) -> Miswiring:
+    task = read_wiring(leaves(case["inputs"]), golden)
+    found = compare_wiring(own, task, layer.optional | (set() if layer.wired else ARITHMETIC))
+    by_hand = trace["held otherwise"] or trace["untracked"] or golden["held otherwise"]
+    with_kernels = {part.kind for part in own + task if part.has_kernel}
+    unread = any(feed is None for part in own for feed in part.feeds.values())
+    finished = bool(own) and own[-1].kind == OUTPUT
+
+    def is_certain(cause: Cause) -> bool:
+        """What could not be seen is not called missing."""
+        places = [cause.facts.get("part"), *cause.facts.get("at", [])]
+        kinds = {place.kind for place in places if place}
+        absent = cause.kind in (Kind.MISSING, Kind.UNUSED, Kind.MOVED)
+        if absent and (not finished or (kinds & ARITHMETIC and (unread or by_hand))):
+            return False
+        reshaped = with_kernels | ARITHMETIC - {"activation"}
+        if by_hand and (kinds & reshaped or cause.kind is Kind.UNREADABLE):
+            return False
+        return layer.wired or _is_about_parts(cause)
+
+    causes = [*filter(is_certain, found.causes)]
+    if any(cause.kind is Kind.SHARED for cause in causes):  # its results cannot be told apart
+        causes = [cause for cause in causes if cause.kind is not Kind.LEFT_OUT]
+    if trace.get("idle dropouts"):
+        causes = [
+            replace(c, kind=Kind.IDLE)
+            if c.kind is Kind.MISSING and c.facts["part"].kind == "Dropout"
+            else c
+            for c in causes
+        ]
+    causes += _habits(own, trace, {part.kind for part in task} | layer.optional)
+    if not causes and (ignored := {*trace.get("ignores", ())} - {*golden.get("ignores", ())}):
+        causes = [Cause(Kind.IGNORES, {"names": sorted(ignored)}, tentative=True)]
+    present = float(not trace.get("ignores")) if by_hand else found.present
+    return Miswiring(causes, found.distance, present)
+
+
+def _habits(own: list[Part], trace: Any, kinds: set[str]) -> Iterator[Cause]:
+    if trace["untracked"]:
+        yield Cause(Kind.UNTRACKED)
+    for kind in {part.kind: 0 for part in own if part.made_anew}:
+        yield Cause(Kind.MADE_ANEW, {"part": Place(kind)})
+    always = trace.get("training when told not to", [])
+    for kind in kinds & {*always, *trace.get("training by default", [])}:
+        habit = Kind.ALWAYS_TRAINING if kind in always else Kind.TRAINS_BY_DEFAULT
+        yield Cause(habit, {"part": Place(kind)})

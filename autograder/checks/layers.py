@@ -1,0 +1,177 @@
+"""The checks of any layer. An author says what is particular, and they are made from that."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from autograder.checks import layer_ideas
+from autograder.checks.cases import Generator, normal, pick
+from autograder.judge.asking import Probe, Student
+from autograder.judge.verdict import Case, Cause, Kind
+
+LARGE = 130  # more rows, or steps, than a trainer's batches have
+# Of the class's points, its exact values hold this share. The others share out what is then left.
+EXACT_SHARE = 0.2
+SHARES = {"shapes": 0.125, "parts": 0.2, "trains": 0.175, "wiring": 0.5}
+
+
+def probe(name: str, **settings: Any) -> Probe:
+    home = "autograder.probes.layers"
+    return Probe(
+        name if "." in name else f"{home}.{name}", completed_by=f"{home}.learn", **settings
+    )
+
+
+class LayerChecks:
+    """A subclass gets checks of values, shapes, parts, wiring and training, and may add its own.
+
+    In `inputs`, a tuple is the shape of a float tensor. Each of its axes is a number, one of the
+    `sizes`, or any other name, whose length then varies; the first such name is the batch. A
+    function `(rng, lengths)` draws any other tensor. A list stands for a list of tensors, and a
+    dict for a tuple. Keep the sizes above 4 and unlike each other, so that a wrong one shows.
+    """
+
+    layer: str
+    points: float  # in all, with those of the subclass's own checks
+    sizes: ClassVar[dict[str, list[Any]]]  # the constructor's arguments, each with its choices
+    inputs: ClassVar[dict[str, Any]]
+    outputs: Any = "output"  # or names, nested as the results are
+    trained_on: ClassVar[list[str]] = []  # the outputs that a loss is taken of, if not all
+    # Each part's outputs' widths: an argument of its constructor, or (one of its inputs, an axis).
+    stand_ins: ClassVar[dict[str, list[Any]]] = {}
+    forbidden: ClassVar[list[str]] = []  # the libraries' finished versions of the task
+    also: ClassVar[list[dict[str, Any]]] = []  # more sizes, such as large ones
+    longest: ClassVar[dict[str, int]] = {}  # for axes that cannot be LARGE
+    steps = ""  # the axis that may be taken a step at a time; the wiring is read on one step
+    biases = False  # whether they are required. If not, they are set to zero.
+    optional: ClassVar[set[str]] = set()  # such as "Dropout"
+    epsilons = (1e-6, 1e-3)
+    signatures = True  # whether they must stay as the stencil has them
+    wired = True  # False where one formula can be wired in many ways
+
+    def __init_subclass__(cls) -> None:
+        if "layer" not in vars(cls):
+            return
+        own = {name: check for name, check in vars(cls).items() if name.startswith("test")}
+        left = cls.points * (1 - EXACT_SHARE) - sum(check.__weight__ for check in own.values())
+        shares = {name: share for name, share in SHARES.items() if cls.wired or name != "wiring"}
+        weights = {n: round(4 * left * s / sum(shares.values())) / 4 for n, s in shares.items()}
+        exact = cls.points * EXACT_SHARE + left - sum(weights.values())
+        made = {f"test_{n}": cls._check(n, w) for n, w in ({"values": exact} | weights).items()}
+        for name in own:
+            delattr(cls, name)
+        for name, check in (made | own).items():  # the exact values must come first
+            setattr(cls, name, check)
+
+    @classmethod
+    def _check(cls, name: str, weight: float) -> Callable[..., None]:
+        def check(self: LayerChecks, student: Student) -> None:
+            getattr(self, f"check_{name}")(student)
+
+        check.__doc__ = getattr(cls, f"check_{name}").__doc__.format(layer=cls.layer)
+        vars(check)["__weight__"] = round(weight, 4)
+        return check
+
+    def check_values(self, student: Student) -> None:
+        """{layer} gives exactly the task's values and gradients."""
+        student.matches(probe("values"), drawn=self.ordinary)
+        student.matches(probe("inventory"), self.case(), *self.other_sizes())
+        large = Cause(Kind.ONLY_SMALL)
+        student.matches(probe("values"), *self.large(), *self.other_sizes(), cause=large)
+        mode = {"training": "Dropout" not in self.optional}
+        by_inputs = probe("values", gradients=True)
+        student.matches(by_inputs, self.case() | mode, cause=Cause(Kind.WRONG_GRADIENT))
+
+    def check_shapes(self, student: Student) -> None:
+        """{layer} takes and gives the right shapes, whatever the sizes."""
+        drawn = [self.case(lengths=lengths) for lengths in ([2, 3, 4], [1, 1, 3])]
+        student.shows(probe("shapes"), partial(layer_ideas.shapes, self), *drawn)
+        if self.signatures:
+            names = [f"{self.layer}.{method}" for method in ("__init__", "call")]
+            student.keeps_signatures(probe("signature"), *names, **self.case())
+
+    def check_parts(self, student: Student) -> None:
+        """{layer} has the task's parts, in the task's sizes."""
+        student.shows(probe("wiring"), partial(layer_ideas.parts, self), drawn=self.traced)
+
+    def check_wiring(self, student: Student) -> None:
+        """Each part of {layer} gets what it should, and dropout acts only in training."""
+        student.shows(probe("wiring"), partial(layer_ideas.wiring, self), drawn=self.traced)
+
+    def check_trains(self, student: Student) -> None:
+        """Every weight of {layer} gets a gradient, and it runs under tf.function."""
+        other = {"other_inputs": self.case(lengths=[3, 2, 4])["inputs"]}
+        student.obeys(probe("training"), partial(layer_ideas.trains, self), self.case() | other)
+
+    def case(self, rng: Generator | None = None, lengths: Any = (2, 3, 4), **sizes: Any) -> Case:
+        """`lengths` are those of the axes that vary, in turn. With no `rng` it is a public one."""
+        rng = rng or np.random.default_rng([0, 0])  # as public cases are drawn, to share a layer
+        seed = int(rng.integers(2**31))
+        sizes = {name: pick(rng, *choices) for name, choices in self.sizes.items()} | sizes
+        varying = dict(zip(self.axes, np.resize(lengths, len(self.axes)).tolist(), strict=True))
+        forms = {
+            name: {"gives": widths, "stepwise": bool(self.steps)}
+            for name, widths in self.stand_ins.items()
+        }
+        told = ("layer", "outputs", "trained_on", "forbidden", "biases", "epsilons")
+        return {
+            "sizes": sizes,
+            "inputs": _drawn(self.inputs, rng, sizes | varying),
+            "fixture": {name: getattr(self, name) for name in told}
+            | {"stand_ins": forms, "seed": seed},
+        }
+
+    @property
+    def axes(self) -> list[str]:
+        names = (name for name in _axes(self.inputs) if isinstance(name, str))
+        return [name for name in dict.fromkeys(names) if name not in self.sizes]
+
+    def ordinary(self, rng: Generator) -> list[Case]:
+        first = self.case(rng)
+        others = [self.case(rng, lengths, **first["sizes"]) for lengths in ([3, 4, 2], [1, 1, 3])]
+        training = "Dropout" not in self.optional
+        return [first | {"training": training}, others[0] | {"training": False}, others[1]]
+
+    def large(self) -> list[Case]:
+        """The batch is large, and then all the other axes."""
+        batch, *others = (self.longest.get(name, LARGE) for name in self.axes)
+        return [self.case(lengths=[batch, 1, 2]), *[self.case(lengths=[1, *others])] * bool(others)]
+
+    def other_sizes(self) -> list[Case]:
+        return [self.case(lengths=[1, 1, 2], **sizes) | {"training": True} for sizes in self.also]
+
+    def traced(self, rng: Generator) -> list[Case]:
+        """With all axes of one length, a layer runs even if it mixes them up."""
+        square = self.case(rng, [1 if name == self.steps else 4 for name in self.axes])
+        return [square, *(self.case(lengths=[1], **s) | {"thorough": False} for s in self.also)]
+
+
+def ids(*axes: str, below: str, padded: bool = False) -> Callable[..., np.ndarray]:
+    """An input of token ids, from 1 up to the size `below`. Later rows may end in padding, 0."""
+
+    def draw(rng: Generator, lengths: dict[str, int]) -> np.ndarray:
+        drawn = rng.integers(1, lengths[below], [lengths[axis] for axis in axes], dtype=np.int32)
+        for number, row in enumerate(drawn if padded else []):
+            row[max(1, len(row) - number % 3) :] = 0
+        return drawn
+
+    vars(draw)["axes"] = axes
+    return draw
+
+
+def _axes(form: Any) -> Iterator[str | int]:
+    if isinstance(form, list | dict):
+        for each in form.values() if isinstance(form, dict) else form:
+            yield from _axes(each)
+    else:
+        yield from getattr(form, "axes", ()) if callable(form) else form
+
+
+def _drawn(form: Any, rng: Generator, lengths: dict[Any, int]) -> Any:
+    if isinstance(form, dict):
+        return {name: _drawn(each, rng, lengths) for name, each in form.items()}
+    if isinstance(form, list):
+        return [_drawn(each, rng, lengths) for each in form]
+    return form(rng, lengths) if callable(form) else normal(rng, *(lengths.get(a, a) for a in form))

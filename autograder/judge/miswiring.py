@@ -1,0 +1,268 @@
+"""Compare a layer's wiring with a reading's. Each difference is one cause.
+
+Parts are paired so as to leave the fewest differences. A part without a partner is then bypassed,
+so that the parts after it are judged on what they were given.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from autograder.judge.verdict import Cause, Kind, Place
+from autograder.judge.wiring import OUTPUT, Feed, Part, Source
+
+Pairing = dict[int, int]  # the index of a student's part -> that of the reading's
+MOST_PAIRINGS = 2000
+MOST_PERMUTED = 4
+
+
+@dataclass
+class Miswiring:
+    causes: list[Cause]
+    distance: float
+    present: float  # the share of the reading's parts that the layer has
+
+
+def compare_wiring(own: list[Part], task: list[Part], optional: set[str]) -> Miswiring:
+    """Parts of the `optional` kinds may be anywhere, or nowhere."""
+    kinds = {part.kind for part in own + task} - optional
+    choices = [_pairings(own, task, kind) for kind in sorted(kinds)]
+    listed = itertools.islice(itertools.product(*choices), MOST_PAIRINGS)
+    best = None
+    for unpaired, pairing in sorted(map(_merged, listed), key=lambda choice: choice[0]):
+        if best and unpaired >= best.distance:
+            break
+        found = _Comparison(own, task, pairing, optional).result()
+        best = found if not best or found.distance < best.distance else best
+    assert best
+    return best
+
+
+def _merged(choice: tuple[tuple[int, Pairing], ...]) -> tuple[int, Pairing]:
+    return sum(left for left, _ in choice), {k: v for _, each in choice for k, v in each.items()}
+
+
+def _is_wrapper(part: Part) -> bool:
+    """Whether it is one like a norm, which a slip can put in another place."""
+    return [*part.feeds] == ["input"] and not part.has_kernel
+
+
+def _pairings(own: list[Part], task: list[Part], kind: str) -> list[tuple[int, Pairing]]:
+    """Each with the number of differences that it makes at least."""
+    ours = [index for index, part in enumerate(own) if part.kind == kind and part.used]
+    theirs = [index for index, part in enumerate(task) if part.kind == kind]
+    most, longer = sorted(map(len, (ours, theirs)))
+    if longer > MOST_PERMUTED:
+        return [(longer - most, dict(zip(ours, theirs, strict=False)))]
+    movable = theirs and _is_wrapper(task[theirs[0]])
+    return [
+        (longer - size, dict(zip(some, others, strict=True)))
+        for size in (range(most, -1, -1) if movable else [most])
+        for some in itertools.combinations(ours, size)
+        for others in (itertools.permutations if size == most else itertools.combinations)(
+            theirs, size
+        )
+    ]
+
+
+class _Comparison:
+    def __init__(self, own: list[Part], task: list[Part], pairing: Pairing, optional: set[str]):
+        self.own, self.task, self.pairing, self.optional = own, task, pairing, optional
+        self.paired = {index: index for index in pairing.values()}
+        self.lacking = [i for i, p in enumerate(task) if i not in self.paired and self._counts(p)]
+
+    def _counts(self, part: Part) -> bool:
+        return part.used and part.kind not in (*self.optional, OUTPUT)
+
+    def result(self) -> Miswiring:
+        causes = [*self._unpaired(), *self._settings(), *self._feeds()]
+        distance = len(causes) + 0.1 * sum(cause.kind is Kind.MOVED for cause in causes)
+        wanted = sum(map(self._counts, self.task))
+        moved = sum(cause.kind is Kind.MOVED for cause in causes)
+        present = 1 - (len(self.lacking) - moved) / max(wanted, 1)
+        return Miswiring([*self._order()] or causes, distance, present)
+
+    def _bypassed(self, parts: list[Part], names: Pairing, feed: Feed | None) -> Feed | None:
+        """The feed in terms of the reading's parts. Those that `names` lacks pass their input on."""
+        if feed is None:
+            return None
+        terms: dict[Source, float] = {}
+        joined = feed.joined
+        for (index, number), factor in feed.terms.items():
+            if isinstance(index, str) or index in names:
+                terms[names.get(index, index), number] = factor  # type: ignore[arg-type]
+                continue
+            inner = self._bypassed(parts, names, next(iter(parts[index].feeds.values())))
+            if inner is None:
+                return None
+            terms |= {source: factor * each for source, each in inner.terms.items()}
+            joined |= inner.joined
+        return Feed(terms, joined)
+
+    def _got(self, index: int) -> list[Feed | None]:
+        return [self._bypassed(self.own, self.pairing, f) for f in self.own[index].feeds.values()]
+
+    def _wanted(self, index: int) -> list[Feed | None]:
+        return [self._bypassed(self.task, self.paired, f) for f in self.task[index].feeds.values()]
+
+    def _place(self, index: int | str, slot: str = "") -> Place:
+        if isinstance(index, str):
+            return Place("input", slot=index)
+        alike = [i for i, part in enumerate(self.task) if part.kind == self.task[index].kind]
+        return Place(self.task[index].kind, (alike.index(index) + 1) * (len(alike) > 1), slot)
+
+    def _places(self, sources: Any) -> list[Place]:
+        def slot(index: int | str, number: int) -> str:
+            states = [] if isinstance(index, str) else [*self.task[index].feeds]
+            if "hidden state" in states:
+                return states[1 + number]
+            return "second result" if number else ""
+
+        ordered = sorted(sources, key=lambda source: (isinstance(source[0], int), source))
+        return [self._place(index, slot(index, number)) for index, number in ordered]
+
+    def _sources(self, feed: Feed | None) -> list[Place] | None:
+        return feed and self._places(feed.terms)
+
+    def _unpaired(self) -> Iterator[Cause]:
+        extra = [i for i, p in enumerate(self.own) if i not in self.pairing and self._counts(p)]
+        for index in self.lacking:
+            part, wanted = self.task[index], self._sources(self._wanted(index)[0])
+            facts = {"part": Place(part.kind, slot=part.settings.get("function", ""))}
+            twins = [i for i in extra if self.own[i].kind == part.kind]
+            if twins:
+                extra.remove(twins[0])
+                got = self._sources(self._got(twins[0])[0])
+                yield Cause(Kind.MOVED, facts | {"got": got, "wanted": wanted})
+                continue
+            earlier = [i for i in _ancestors(self.task, index) if not _is_wrapper(self.task[i])]
+            where = [self._place(max(earlier))] if earlier else wanted or []
+            if _is_wrapper(part):
+                facts["after"] = where  # type: ignore[assignment]
+            else:
+                facts["part"] = self._place(index)
+            unused = any(other.kind == part.kind and not other.used for other in self.own)
+            yield Cause(Kind.UNUSED if unused else Kind.MISSING, facts)
+        for index in extra:
+            part = self.own[index]
+            what = Place(part.kind, slot=part.settings.get("function", ""))
+            yield Cause(Kind.EXTRA, {"part": what, "on": self._sources(self._got(index)[0])})
+
+    def _settings(self) -> Iterator[Cause]:
+        owners = defaultdict(set)
+        for ours, theirs in self.pairing.items():
+            own, task = self.own[ours], self.task[theirs]
+            if own.owner is not None:
+                owners[own.kind, own.owner].add(task.owner)
+            shared = own.settings.keys() & task.settings.keys()
+            if names := [k for k in task.settings if k in shared and _differ(own, task, k)]:
+                got, wanted = (
+                    {name: part.settings[name] for name in names} for part in (own, task)
+                )
+                yield Cause(
+                    Kind.SETTING, {"at": [self._place(theirs)], "got": got, "wanted": wanted}
+                )
+        for kind in {kind: 0 for (kind, _), roles in owners.items() if len(roles) > 1}:
+            yield Cause(Kind.SHARED, {"part": Place(kind)})
+
+    def _order(self) -> Iterator[Cause]:
+        """Two main parts in each other's places change every feed around them."""
+        main = [(o, t) for o, t in self.pairing.items() if not _is_wrapper(self.task[t])]
+        for (first, was_second), (second, was_first) in itertools.permutations(main, 2):
+            swapped = first in _ancestors(self.own, second)
+            if swapped and was_first in _ancestors(self.task, was_second):
+                facts = {"first": self._place(was_second), "second": self._place(was_first)}
+                yield Cause(Kind.ORDER, facts)
+                return
+
+    def _feeds(self) -> Iterator[Cause]:
+        """A term that has gone wrong once is carried forward through later sums."""
+        seen: dict[Any, Cause] = {}
+        carried: set[Source] = set()
+        for ours, theirs in sorted(self.pairing.items(), key=lambda pair: pair[1]):
+            got, wanted, slots = self._got(ours), self._wanted(theirs), [*self.task[theirs].feeds]
+            pairs = [(s, g, w) for s, g, w in zip(slots, got, wanted, strict=False) if w and g != w]
+            if len(pairs) == 2 and (pairs[0][1], pairs[1][1]) == (pairs[1][2], pairs[0][2]):
+                facts = {"at": [self._place(theirs)], "names": [pairs[0][0], pairs[1][0]]}
+                seen.setdefault(self.task[theirs].kind, Cause(Kind.SWAPPED, facts))
+                continue
+            for slot, own, task in pairs:
+                named = len(slots) > 1 or self.task[theirs].kind == OUTPUT
+                at = self._place(theirs, slot * named)
+                odd = own.terms.keys() ^ task.terms.keys() if own else set()
+                fresh = odd - carried if len(task.terms) > 1 else odd
+                if odd and not fresh:
+                    continue
+                cause = self._difference(at, own, task, fresh)
+                key = frozenset(fresh) or (cause.kind, repr(cause.facts))
+                if seen.setdefault(key, cause) is not cause and "at" in seen[key].facts:
+                    seen[key].facts["at"].append(at)
+                carried |= odd
+        return iter(seen.values())
+
+    def _difference(self, at: Place, own: Feed | None, task: Feed, odd: set[Source]) -> Cause:
+        if own is None:
+            return Cause(Kind.UNREADABLE, {"at": [at], "wanted": self._sources(task)})
+        lost, added = odd & task.terms.keys(), odd & own.terms.keys()
+        facts = {"at": [at], "got": self._places(added), "wanted": self._places(lost)}
+        kept = task.terms.keys() & own.terms.keys()
+        if not odd:
+            facts["wanted"] = self._places(kept)
+            if own.joined != task.joined:
+                return Cause(Kind.JOINED if own.joined else Kind.NOT_JOINED, facts)
+            source = next(source for source in kept if own.terms[source] != task.terms[source])
+            scaled = {"got": self._places([source]), "number": own.terms[source]}
+            return Cause(Kind.FACTOR, facts | scaled)
+        latest = max((index for index, _ in task.terms if isinstance(index, int)), default=None)
+        if lost and not task.joined and latest is not None and (latest, 0) in kept:
+            before = {index for index, _ in task.terms if index != latest}
+            before |= {i for index in before for i in _ancestors(self.task, index)}
+            between = sorted({latest, *_ancestors(self.task, latest)} - before)
+            if main := [index for index in between if not _is_wrapper(self.task[index])]:
+                around = Place(self.task[main[0]].kind, slot="layers" * (len(main) > 1))
+                residual = {"around": [around], "got": facts["got"]}
+                return Cause(Kind.WRONG_RESIDUAL if added else Kind.NO_RESIDUAL, residual)
+        if kept and not (lost and added):
+            return Cause(Kind.LEFT_OUT if lost else Kind.ADDED, facts)
+        return Cause(Kind.WRONG_INPUT, facts)
+
+
+def _differ(own: Part, task: Part, name: str) -> bool:
+    return repr(own.settings[name]) != repr(task.settings[name])
+
+
+def _ancestors(parts: list[Part], index: int | str) -> set[int]:
+    found, waiting = set[int](), [index]
+    while waiting:
+        if isinstance(current := waiting.pop(), int):
+            feeds = filter(None, parts[current].feeds.values())
+            new = {i for feed in feeds for i, _ in feed.terms if isinstance(i, int)} - found
+            found |= new
+            waiting += new
+    return found
+
+
+def merged(causes: list[Cause]) -> list[Cause]:
+    """The same slip in several places is one mistake."""
+    groups: dict[Any, list[Cause]] = defaultdict(list)
+    for cause in causes:
+        alike = {"part": _blurred([cause.facts.get("part")]), "number": cause.facts.get("number")}
+        if cause.kind not in (Kind.MOVED, Kind.WRONG_RESIDUAL):
+            alike |= {name: _blurred(cause.facts.get(name)) for name in ("got", "wanted")}
+        groups[cause.kind, repr(alike)].append(cause)
+    found = []
+    for first, *others in groups.values():
+        facts = dict(first.facts, times=1 + len(others))
+        for name in facts.keys() & {"at", "after", "around", "on"}:
+            places = (place for each in (first, *others) for place in each.facts[name] or [])
+            facts[name] = [*dict.fromkeys(places)]
+        found.append(replace(first, facts=facts))
+    return found
+
+
+def _blurred(fact: Any) -> Any:
+    if isinstance(fact, list):
+        return [replace(each, number=0) if isinstance(each, Place) else each for each in fact]
+    return fact

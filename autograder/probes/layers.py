@@ -1,0 +1,183 @@
+"""Probes of any layer. A case has `sizes`, `inputs` and a `fixture`; see checks/layers.py."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autograder.probes import learning
+from autograder.probes.functions import parameters_of
+from autograder.probes.keras_hooks import Call, listening, pattern, variable_of, weights_of
+from autograder.probes.roles import shape_of
+from autograder.probes.specimen import Specimen, Tensors, class_of, differ, specimen
+from autograder.probes.stand_ins import StandIn, form_of
+from autograder.tensors import leaves
+from autograder.wire import OneOf
+from autograder.worker.submission import Submission
+
+Fields = dict[str, Any]
+MOST_CALLS = 40
+
+
+def learn(
+    submission: Submission, sizes: Fields, inputs: Tensors, fixture: Fields, **mode: Any
+) -> Fields:
+    """On the reference: what the case needs to know of it."""
+    for name, form in fixture["stand_ins"].items():
+        form |= form_of(submission.original(submission.file, name))
+    made = specimen(submission, sizes, fixture).built(inputs)
+    # A vector that is made by hand and starts at zero is a bias.
+    kernels = zip(made.anatomy.kernels, made.as_made or [], strict=True)
+    fixture["roles"] = [shape_of(k.weight) for k, start in kernels if np.any(start)]
+    next(made.each_loaded())
+    fixture["digest"] = _digest(made.run(inputs, **_mode(mode)))
+    return {"fixture": fixture}
+
+
+def _mode(case: Fields) -> dict[str, bool]:
+    return {"training": case["training"]} if "training" in case else {}
+
+
+def _digest(results: Tensors) -> float:
+    """One number, which tells the right arrangement from the others, and gives no result away."""
+    return float(sum(np.sum(y.numpy() * pattern(*y.shape)) for y in results.values()))
+
+
+def signature(submission: Submission, name: str, fixture: Fields, **case: Any) -> list[str]:
+    return parameters_of(class_of(submission, fixture, name))
+
+
+def shapes(submission: Submission, sizes: Fields, inputs: Tensors, fixture: Fields) -> Fields:
+    results = specimen(submission, sizes, fixture).run(inputs)
+    return {name: list(result.shape) for name, result in results.items()}
+
+
+def values(
+    submission: Submission,
+    sizes: Fields,
+    inputs: Tensors,
+    fixture: Fields,
+    gradients: bool = False,
+    **case: Any,
+) -> OneOf:
+    """The results in each arrangement of the weights, or in the one that is plainly right."""
+    made, options, mode = specimen(submission, sizes, fixture).built(inputs), [], _mode(case)
+    for _ in made.each_loaded():
+        results = made.run(inputs, **mode)
+        is_right = np.isclose(_digest(results), fixture["digest"], rtol=1e-4, atol=1e-3)
+        if gradients:
+            by_input = learning.backward(made, inputs, training=mode.get("training", False))[1]
+            results = {f"gradient by `{name}`": g for name, g in by_input.items()}
+        options.append({f"the {name}": y for name, y in results.items()})
+        if is_right:
+            return OneOf(options[-1:])
+    return OneOf(options)
+
+
+def inventory(
+    submission: Submission, sizes: Fields, inputs: Tensors, fixture: Fields, **case: Any
+) -> Fields:
+    """What the values cannot show, since all norms get the same weights and the same epsilon."""
+    made = specimen(submission, sizes, fixture).built(inputs)
+    with listening() as heard:
+        results = made.run(inputs, training=True)
+    parts = {id(call.part): call for call in heard.calls if call.part and not _has_kernel(call)}
+    return {
+        "the parts without a matrix": sorted(
+            f"{call.kind} {_settings(call, fixture)}" for call in parts.values()
+        ),
+        "the number of weights in matrices": sum(map(np.prod, made.anatomy.matrices)),
+        "the types of its results": sorted({result.dtype.name for result in results.values()}),
+    }
+
+
+def training(
+    submission: Submission, sizes: Fields, inputs: Tensors, fixture: Fields, other_inputs: Tensors
+) -> Fields:
+    made = specimen(submission, sizes, fixture).built(inputs)
+    # Matrices that start at zero may never leave it.
+    made.assign([start if start.ndim > 1 else pattern(*start.shape) for start in made.as_made])  # type: ignore[union-attr]
+    return learning.obstacles(made, inputs, other_inputs)
+
+
+def wiring(
+    submission: Submission, sizes: Fields, inputs: Tensors, fixture: Fields, thorough: bool = True
+) -> Fields:
+    """What each part gets and gives, as far as the layer runs. The judge reads the wiring from it."""
+    made, results, found = specimen(submission, sizes, fixture), None, {}
+    with suppress(Exception):  # other checks report that
+        made.built(inputs).assign([*made.arrangements(), made.as_made][0])  # type: ignore[arg-type]
+    with listening() as heard, tf.GradientTape() as tape, suppress(Exception):
+        results = made.run(inputs, training=True)
+    calls, tracked = heard.calls[:MOST_CALLS], weights_of(made.layer)
+    known = tracked + [weight for call in calls if call.part for weight in call.part.weights]
+    used = [True] * len(calls)
+    if results is not None and thorough:
+        used = [_matters(made, inputs, results, index) for index in range(len(calls))]
+        found = _habits(made, inputs) | {"idle dropouts": heard.idle_dropouts}
+    parts = [id(call.part) for call in calls]
+    return found | {
+        "calls": [
+            {
+                "kind": call.kind,
+                "part": parts.index(id(call.part)) if call.part else None,
+                "has kernel": _has_kernel(call),
+                "made anew": bool(call.part)
+                and not any(call.part.weights[0] is weight for weight in tracked),
+                "used": is_used,
+                "settings": _settings(call, fixture),
+                "inputs": call.inputs,
+                "outputs": call.outputs,
+            }
+            for call, is_used in zip(calls, used, strict=True)
+        ],
+        "results": results,
+        "untracked": not {variable.ref() for variable in tape.watched_variables()}
+        <= {variable_of(weight).ref() for weight in known},
+        "held otherwise": made.as_made is not None and _held_otherwise(made, calls),
+    }
+
+
+def _matters(made: Specimen, inputs: Tensors, results: Tensors, index: int) -> bool:
+    with listening(disturbed=index):
+        return differ(results, made.run(inputs, training=True))
+
+
+def _habits(made: Specimen, inputs: Tensors) -> Fields:
+    def in_training(**mode: bool) -> list[str]:
+        with listening() as heard:
+            made.run(inputs, **mode)
+        return sorted({call.kind for call in heard.calls if call.settings.get("training")})
+
+    tensors = leaves(inputs).items()
+    return {
+        "training when told not to": in_training(training=False),
+        "training by default": in_training(),
+        "ignores": [name for name, x in tensors if learning.ignores(made, inputs, x)],
+    }
+
+
+def _has_kernel(call: Call) -> bool:
+    return bool(call.part) and any(len(weight.shape) > 1 for weight in call.part.weights)
+
+
+def _held_otherwise(made: Specimen, calls: list[Call]) -> bool:
+    """Whether weights are used by hand, joined or split, so that its parts are not the task's."""
+    heard = {id(weight) for call in calls if call.part for weight in call.part.weights}
+    kernels = [kernel.weight for kernel in made.anatomy.kernels]
+    if any(k.by_hand and id(k.weight) not in heard for k in made.anatomy.kernels):
+        return True
+    roles = sorted(map(tuple, made.fixture["roles"]))
+    whole = sum(np.prod(weight.shape) for weight in kernels) == sum(map(np.prod, roles))
+    return bool(whole and made.arrangements()) and sorted(map(shape_of, kernels)) != roles
+
+
+def _settings(call: Call, fixture: Fields) -> Fields:
+    settings, (lowest, highest) = dict(call.settings), fixture["epsilons"]
+    if not isinstance(call.part, StandIn):
+        if 0.999 * lowest < settings.get("epsilon", 0) < 1.001 * highest:
+            settings["epsilon"] = f"{lowest:g} to {highest:g}"
+        if not fixture["biases"]:
+            settings.pop("use_bias", None)
+    return settings

@@ -1,0 +1,77 @@
+"""Whether a layer can be trained."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autograder.probes.compiling import compile_for, decorated, decorators_on
+from autograder.probes.keras_hooks import kind_of, layers_in, pattern, weights_of
+from autograder.probes.roles import shape_of
+from autograder.probes.specimen import Specimen, Tensors, differ
+from autograder.tensors import changed, leaves
+
+
+def ignores(made: Specimen, inputs: Tensors, tensor: np.ndarray) -> bool:
+    def other(x: np.ndarray) -> np.ndarray:
+        return x + pattern(*x.shape) if x.dtype.kind == "f" else np.where(x > 4, x - 1, x + 1)
+
+    return not differ(made.run(inputs), made.run(changed(inputs, other, tensor)))
+
+
+def backward(
+    made: Specimen, inputs: Tensors, weights: Sequence[Any] = (), training: bool = True
+) -> tuple[list[Any], Tensors]:
+    """Gradients by the weights, and by those inputs that are not ids."""
+    tensors = changed(inputs, tf.constant)
+    floats = {name: x for name, x in leaves(tensors).items() if x.dtype.is_floating}
+    with tf.GradientTape() as tape:
+        tape.watch(floats)
+        results = made.run(tensors, training=training)
+        graded = [results[name] for name in made.fixture["trained_on"] or results]
+        loss = sum(tf.reduce_mean(y * pattern(*y.shape[1:])) * y.shape[-1] for y in graded)
+    return tape.gradient(loss, (list(weights), floats))
+
+
+def obstacles(made: Specimen, inputs: Tensors, other_inputs: Tensors) -> dict[str, Any]:
+    """What would stop a trainer. Raises if the call cannot be compiled."""
+    trainable = [*{id(weight): weight for weight in made.layer.trainable_weights}.values()]
+    owners = {id(w): kind_of(each) for each in layers_in(made.layer) for w in each.weights}
+    by_weight, by_input = backward(made, inputs, trainable)
+    lost_to_decorator = False
+    for batch in (inputs, other_inputs) if decorated else ():  # a trainer's batches vary in shape
+        with decorators_on():
+            kept, _ = backward(made, batch, trainable)
+        pairs = zip(kept, by_weight, strict=True)
+        lost_to_decorator |= any(new is None and old is not None for new, old in pairs)
+    compile_for(lambda given: made.run(given, training=True), [changed(inputs, tf.constant)])
+
+    def matters(weight: Any) -> bool:
+        before, value = made.run(inputs), weight.numpy()
+        weight.assign(value + pattern(*value.shape))
+        after = made.run(inputs)
+        weight.assign(value)
+        return differ(before, after)
+
+    gradients = [*zip(trainable, by_weight, strict=True)]
+    without = [weight for weight, gradient in gradients if gradient is None]
+    faulty = {
+        "frozen": [w for w in weights_of(made.layer) if not (w.trainable or "moving" in w.name)],
+        "cut off": [*filter(matters, without)],
+        "idle": without,
+        "stuck": [
+            weight
+            for weight, g in gradients
+            if g is not None and len(shape_of(weight)) > 1 and not np.any(tf.convert_to_tensor(g))
+        ],
+    }
+    return {name: sorted({owners[id(w)] for w in found}) for name, found in faulty.items()} | {
+        "weights": len(trainable),
+        "lost to decorator": lost_to_decorator,
+        "inputs cut off": [
+            name
+            for name, gradient in by_input.items()
+            if gradient is None and not ignores(made, inputs, leaves(inputs)[name])
+        ],
+    }

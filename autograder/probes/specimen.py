@@ -1,0 +1,100 @@
+"""One of a student's layers, built once for all the checks: building is the slow part."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from autograder.probes import keras_hooks, stand_ins
+from autograder.probes.compiling import decorators_off, note_decorators
+from autograder.probes.libraries import forbid
+from autograder.probes.roles import Anatomy, Arrangement, arrangements, role_values
+from autograder.tensors import changed
+from autograder.worker.submission import Submission
+from autograder.worker.unfit import Unfit, written
+
+Tensors = dict[str, Any]
+MOST_ARRANGEMENTS = 48
+_specimens: dict[Any, "Specimen"] = {}
+
+
+def class_of(submission: Submission, fixture: dict[str, Any], name: str = "") -> Any:
+    """The fixture's layer, or `name` in its file, as it is with stand-ins for its parts."""
+    forbid(*fixture["forbidden"])
+    note_decorators(submission)
+    keras_hooks.take_over()
+    forms = fixture["stand_ins"].items()
+    replaced = {part: stand_ins.stand_in(submission, part, form) for part, form in forms}
+    return submission.get(name or fixture["layer"], **replaced)
+
+
+def specimen(submission: Submission, sizes: dict[str, Any], fixture: dict[str, Any]) -> "Specimen":
+    key = (layer_class := class_of(submission, fixture), *sizes.values())
+    if key not in _specimens:
+        with decorators_off():
+            _specimens[key] = Specimen(layer_class(*sizes.values()))
+    _specimens[key].fixture = fixture
+    return _specimens[key]
+
+
+class Specimen:
+    fixture: dict[str, Any]  # what `LayerChecks` says of it, and what `learn` has added
+
+    def __init__(self, layer: Any) -> None:
+        self.layer = layer
+        self.as_made: Arrangement | None = None
+        self._likeliest = 0
+
+    def run(self, inputs: Tensors, **mode: bool) -> Tensors:
+        """The results by name. Among the inputs, a dict stands for a tuple."""
+        tensors = changed(inputs, tf.convert_to_tensor).values()
+        arguments = [tuple(each.values()) if isinstance(each, dict) else each for each in tensors]
+        stand_ins.called.clear()
+        with decorators_off():
+            result = written(self.layer(*arguments, **mode), self.layer.call)
+        return _named(self.fixture["outputs"], result)
+
+    def built(self, inputs: Tensors) -> "Specimen":
+        if self.as_made is None:
+            self.run(inputs, training=False)
+            self.anatomy = Anatomy(self.layer)
+            self.as_made = [kernel.weight.numpy() for kernel in self.anatomy.kernels]
+        return self
+
+    def arrangements(self) -> list[Arrangement]:
+        shapes = tuple(map(tuple, self.fixture["roles"]))
+        roles = role_values(shapes, self.fixture["seed"], self.fixture.get("neutral", False))
+        return [*itertools.islice(arrangements(self.anatomy.kernels, roles), MOST_ARRANGEMENTS)]
+
+    def assign(self, arrangement: Arrangement) -> None:
+        self.anatomy.assign(arrangement, self.fixture["seed"], self.fixture["biases"])
+
+    def each_loaded(self) -> Iterator[None]:
+        """Pauses once in each arrangement. The one at which it was last left comes first."""
+        if not (found := self.arrangements()):
+            wanted = sorted(tuple(shape) for shape in self.fixture["roles"])
+            got = sorted(tuple(kernel.weight.shape) for kernel in self.anatomy.kernels)
+            raise Unfit(f"Its weight matrices have the shapes {got}, where the task has {wanted}.")
+        for index in sorted(range(len(found)), key=lambda index: index != self._likeliest):
+            self._likeliest = index
+            self.assign(found[index])
+            yield
+        self._likeliest = 0
+
+
+def _named(form: Any, result: Any) -> Tensors:
+    """{name: tensor}, if the result is nested as `form` is."""
+    several = isinstance(result, list | tuple | dict)
+    if isinstance(form, str) and not several:
+        return {form: tf.convert_to_tensor(result)}
+    if isinstance(form, list) and several and len(form) == len(result):
+        return {name: t for pair in map(_named, form, result) for name, t in pair.items()}
+    came = f"{len(result)} items" if several else "a single tensor"
+    wanted = "one tensor" if form == "output" else str(form).replace("'", "")
+    raise Unfit(f"It returns {came}, where the task has {wanted}.")
+
+
+def differ(first: Tensors, second: Tensors) -> bool:
+    return any(not np.array_equal(first[name], second[name], equal_nan=True) for name in first)

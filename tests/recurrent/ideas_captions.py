@@ -1,0 +1,251 @@
+"""Experiments on writing captions, scoring them, and the picture of attention."""
+
+import numpy as np
+
+from autograder.checks import maybe
+from autograder.checks.cases import close, named
+from autograder.judge.compare import show
+
+START, END = 2, 3
+
+
+def of(name, experiment):
+    """One task has two functions, so a sentence must say which it means."""
+    return lambda run: (
+        f"In {name}, {said[0].lower()}{said[1:]}" if isinstance(said, str) else said
+        for said in experiment(run)
+    )
+
+
+def following(run, count, max_length=9, ends=True, lead=60):
+    """A decoder that leads with these words in turn, whatever it is fed; the caption; and its feed."""
+    words = (4 + run.rng.permutation(16)[:count]).tolist()
+    rows = 1 + lead * np.eye(20)[words + [END] * ends + [words[0]]] + np.arange(20) / 1000
+    found = run(rows=rows, max_length=max_length)
+    caption = np.ravel(found["captions"][0]).tolist()
+    return words, caption, found["fed"]
+
+
+def feeding(run):
+    words, caption, fed = following(run, 4)
+    tokens, states = zip(*fed[:4], strict=True)
+    if tokens[0] != START:
+        yield f"The first token that is fed to `step` is {tokens[0]}, and not START."
+    if len(tokens) > 1 and len(set(tokens)) == 1:
+        yield "`step` is fed the same token every time, and not the one that was just chosen."
+    elif words[0] in caption and list(tokens[1:]) != words[: len(tokens) - 1]:
+        yield "`step` is not fed the token that was just chosen."
+    if list(states) != [0, 1, 2, 3][: len(states)]:
+        yield "`step` is not given the state that its last call returned."
+
+
+def stopping(run):
+    words, caption, fed = following(run, 3)
+    if words[0] not in caption and words[1] not in caption:
+        assert any(choosing(run))
+        return
+    if caption[0] == START:
+        yield "The caption begins with START, which it should leave out."
+        caption = caption[1:]
+    if len(fed) > 4:
+        yield "It goes on after END."
+    elif caption == [*words, END]:
+        yield "The caption ends with END, which it should leave out."
+    elif caption != words:
+        yield f"Where the decoder predicts {words} and then END, the caption is {show(caption)}."
+
+
+def limit(run):
+    captions = [following(run, 12, n, ends=False)[1] for n in (4, 7)]
+    lengths = [sum(token != START for token in caption) for caption in captions]
+    assert lengths[0]
+    if lengths[0] == lengths[1]:
+        yield f"A caption that never ends has {lengths[0]} tokens, whatever `max_length` is."
+    elif lengths != [4, 7] and not any(choosing(run)) and len(captions[1]) != 7:
+        yield f"With max_length=7, a caption that never ends has {lengths[1]} tokens."
+
+
+def choosing(run):
+    words, caption, fed = following(run, 3, ends=False)
+    chosen = [token for token, _ in fed[1:4]] + caption
+    assert chosen
+    if not set(words) & set(chosen):
+        least = set(chosen) <= {0, START}
+        yield "It takes the least likely token." if least else maybe("It ignores a certain token.")
+
+
+def likeliest(run):
+    yield from choosing(run)
+    words, caption, _ = following(run, 6, ends=False, lead=0.5)
+    if not any(choosing(run)) and len(set(words[:3]) & set(caption[:4])) < 3:
+        yield "It does not take the likeliest token where that leads by a little."
+
+
+def draws(run, logits, times=1):
+    """The tokens that are drawn from these logits, which go with the ids from 4 on."""
+    row = np.concatenate([np.full(4, min(logits) - 60), logits])
+    found = run(rows=[row], max_length=500, times=times)["captions"]
+    return [[int(token) - 4 for token in np.ravel(caption) if token > END] for caption in found]
+
+
+def distribution(run):
+    """Each finding is five standard deviations from changing, at temperatures from 0.5 to 2."""
+
+    def is_sharper_than(temperature):
+        """At this temperature, the first token comes as often as the 120 others together."""
+        [drawn] = draws(run, [30 + temperature * np.log(120), *[30] * 120])
+        return drawn.count(0) > len(drawn) / 2
+
+    yield from choosing(run)
+    first, second = draws(run, [38] * 4 + [36] * 8 + [0] * 4, times=2)
+    if any(choosing(run)):
+        return
+    assert first
+    if len(set(first)) == 1:
+        again = len({*draws(run, [38, 38.1])[0], *draws(run, [38.1, 38])[0]}) == 2
+        yield (
+            "It takes the likeliest token every time, and draws nothing."
+            if again
+            else ("Every draw is the same, as when a generator is seeded afresh for each token.")
+        )
+        return
+    if first == second:
+        yield "Every caption is the same one, as when a generator is seeded afresh in each call."
+    if max(first) > 11 and len(set(first)) > 14:
+        yield "It draws nearly evenly, as when probabilities are taken for logits."
+    elif sum(token < 4 for token in first) < 0.45 * len(first) and max(first) < 12:
+        yield "It draws in proportion to the raw logits, and not to their softmax."
+    elif len(set(draws(run, np.linspace(38, 38.1, 120))[0])) < 80:
+        yield "It draws from a few of the likeliest tokens only, and not from all of them."
+    elif is_sharper_than(0.445):
+        yield "Its draws are too sharp: the temperature is below 0.5."
+    elif not is_sharper_than(2.25) or max(first) > 11:
+        yield "Its draws are too even: the temperature is above 2."
+
+
+def table(run, images):
+    """Scores whose best is neither the first nor the last, and is lower in each later image."""
+    best = np.array([0.9, 0.6, 0.5])[:images, None] + run.rng.uniform(0, 0.05)
+    return best * np.array([0.3, 1, 0.1, 0.7])
+
+
+def asking(run):
+    asked = run(table=table(run, 3))["asked"]
+    caption, references = asked[0]
+    if not isinstance(caption, str) or isinstance(references, str):
+        yield "`sentence_bleu` is not given one string and then a list of strings."
+    elif caption[0] == "r":
+        yield "`sentence_bleu` gets the reference as its caption, and the caption as its reference."
+    elif len(references) > 1:
+        yield "`sentence_bleu` gets all of an image's references at once, and so pools them."
+    elif not references[0].endswith("dog"):
+        yield "`sentence_bleu` gets a piece of a reference, and not a whole one."
+    elif any(caption[1] != references[0][1] for caption, references in asked):
+        yield "A caption is scored against another image's references."
+
+
+def best_of_one(run):
+    [scores] = table(run, 1)
+    found = run(table=[scores])["result"]
+    names = {
+        "": scores.max(),
+        "the mean over its references, and not the best": scores.mean(),
+        "the sum over its references, and not the best": scores.sum(),
+        "that of its worst reference": scores.min(),
+        "that of its first reference": scores[0],
+        "that of its last reference": scores[-1],
+        "its best one divided by the number of its references": scores.max() / 4,
+        "100 times its best one": 100 * scores.max(),
+    }
+    return named(np.mean(found), names), float(np.mean(found))
+
+
+def best(run):
+    name, found = best_of_one(run)
+    if name:
+        yield f"An image's score is {name}."
+    elif name is None:
+        yield maybe(f"References that score {show(table(run, 1)[0])} give an image {found:.3g}.")
+
+
+def over_images(run):
+    """Judged on the student's own score of each image alone."""
+    scores = table(run, 3)
+    alone, found = (
+        np.array([np.mean(run(table=[row])["result"]) for row in scores]),
+        run(table=scores),
+    )
+    assert alone.all()
+    names = {
+        "The images' scores are summed, and not averaged": alone.sum(),
+        "The first or best image's score stands for all, as when a best score is never reset": alone[
+            0
+        ],
+        "Only the last image's score counts": alone[-1],
+        "Only the first image's score counts": alone[0] / 3,
+        "Only the last image's score is in the mean": alone[-1] / 3,
+        "The result is the median of the images' scores": alone[1],
+    }
+    if np.shape(found["result"]):
+        yield "The images' scores are returned as a list, and not averaged."
+    elif not close(found["result"], alone.mean()) and not any(asking(run)):
+        other = f"Images that score {show(alone)} give {found['result']:.3g} together"
+        yield f"{named(found['result'], names) or other}."
+
+
+def lit(run, corners, shade=0.5):
+    """A plain image's picture at its four corners [4, 3], under weights that differ between them."""
+    grid = np.full((7, 7), np.mean(corners), np.float32)
+    grid[:3, :3], grid[:3, 4:], grid[4:, :3], grid[4:, 4:] = corners
+    found = np.asarray(run(image=np.full((70, 70, 3), shade), weights=grid.ravel() / grid.sum()))
+    return found[15::40, 15::40].reshape(4, 3), np.array(corners) / grid.sum(), found
+
+
+def picture_form(run):
+    found = run(image=np.full((14, 21, 3), 0.5), weights=np.full(49, 1 / 49, np.float32))
+    if np.shape(found) != (14, 21, 3):
+        yield f"An image of shape (14, 21, 3) gives a picture of shape {np.shape(found)}."
+
+
+def brightness(run):
+    corners = [1, 2, 3, 5]
+    (dark, weights, _), (light, *_) = lit(run, corners, 0.25), lit(run, corners, 0.5)
+    factors, share = np.sort(light[:, 0]) / 0.5, np.array(corners) / 5
+    if not close(light, light[:, :1].repeat(3, 1), 0.02):
+        yield "The colour channels are not all darkened alike."
+    elif close(light, dark, 0.02):
+        yield "The picture shows the weights alone: the image is not in it."
+    elif close(light - dark, 0.25, 0.02) and np.ptp(light):
+        yield "The weights are added to the image, and not multiplied into it."
+    elif not close(factors, share, 0.05) and not any(places(run)):
+        names = {
+            "are not divided by their largest, so the picture is nearly black": weights,
+            "are stretched so that the smallest is 0, and not only divided by the largest": (
+                share - 0.2
+            )
+            / 0.8,
+            "have no effect on the picture": 1,
+            "are divided by their smallest": corners,
+            "are divided by their mean": weights * 49,
+        }
+        other = f"{corners} give the brightnesses {show(factors.round(2))}"
+        yield f"The weights {named(factors, names, 0.05) or other}."
+
+
+def places(run):
+    found, _, picture = lit(run, [1, 2, 3, 5])
+    order = np.argsort(np.argsort(found[:, 0])).tolist()
+    ways = {
+        (0, 2, 1, 3): "Rows and columns of the grid are swapped.",
+        (2, 3, 0, 1): "The grid is upside down.",
+        (1, 0, 3, 2): "The grid is mirrored from left to right.",
+        (3, 2, 1, 0): "The picture is darkest where the weights are largest.",
+    }
+    assert np.ptp(picture)
+    if (
+        close(picture[:7, :7], picture[7:14, 7:14])
+        and np.ptp(picture[:7, :7]) > 0.2 * picture.max()
+    ):
+        yield "The grid is repeated across the image like tiles, and not enlarged."
+    elif order != [0, 1, 2, 3] or len(set(found[:, 0])) < 4:
+        yield ways.get(tuple(order), "The grid's cells do not land on their parts of the image.")
