@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from autograder.judge.experiment import Run
-from autograder.judge.miswiring import Miswiring, compare_wiring, merged
+from autograder.judge.miswiring import Miswiring, compare_wiring
 from autograder.judge.verdict import Case, Cause, Kind, Place
 from autograder.judge.wiring import OUTPUT, Part, read_wiring
 from autograder.tensors import leaves
@@ -64,22 +64,26 @@ def _is_about_parts(cause: Cause) -> bool:
     counted = (Kind.MISSING, Kind.UNUSED, Kind.EXTRA, Kind.SETTING)
     if cause.kind in counted and "training" not in (cause.facts.get("got") or ()):
         return place.kind not in {"Dropout", *ARITHMETIC}
-    return cause.kind in (Kind.SHARED, Kind.MADE_ANEW, Kind.UNTRACKED)
+    return cause.kind in (Kind.COUNT, Kind.SHARED, Kind.MADE_ANEW, Kind.UNTRACKED)
 
 
 def _differences(layer: Any, run: Run) -> Miswiring:
-    """From the nearest reading, at the first sizes at which there are any."""
-    for index, case in enumerate(run.cases):
-        trace = run(**case)
-        own = read_wiring(leaves(case["inputs"]), trace)
-        readings = [_compared(layer, case, own, trace, each[index]) for each in run.accepted]
-        found = min(readings, key=lambda reading: reading.distance)
-        if found.causes or found.present < 1:
+    """From the nearest reading. The later cases are there to show sizes that are fixed in the code."""
+    first, *others = run.cases
+    found = _nearest(layer, first, run(**first), [each[0] for each in run.accepted])
+    for index, case in enumerate(others if not found.causes and found.present == 1 else [], 1):
+        causes = _nearest(layer, case, run(**case), [each[index] for each in run.accepted]).causes
+        sizes = {name: size for name, size in case["sizes"].items() if size != first["sizes"][name]}
+        if fixed := [cause for cause in causes if cause.kind in (Kind.SETTING, Kind.COUNT)]:
+            found.causes = [replace(c, facts=c.facts | {"sizes": sizes}) for c in fixed]
             break
-    sizes = {name: size for name, size in case["sizes"].items() if index}
-    unusual = {name: size for name, size in sizes.items() if size != run.cases[0]["sizes"][name]}
-    causes = [replace(c, facts=c.facts | {"sizes": unusual}) for c in merged(found.causes)]
-    return replace(found, causes=[_about(layer, cause) for cause in causes])
+    return replace(found, causes=[_about(layer, cause) for cause in found.causes])
+
+
+def _nearest(layer: Any, case: Case, trace: Any, goldens: list[Any]) -> Miswiring:
+    own = read_wiring(leaves(case["inputs"]), trace)
+    readings = (_compared(layer, case, own, trace, golden) for golden in goldens)
+    return min(readings, key=lambda reading: reading.distance)
 
 
 def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) -> Miswiring:

@@ -145,7 +145,10 @@ class LayerChecks:
     def traced(self, rng: Generator) -> list[Case]:
         """With all axes of one length, a layer runs even if it mixes them up."""
         square = self.case(rng, [1 if name == self.steps else 4 for name in self.axes])
-        return [square, *(self.case(lengths=[1], **s) | {"thorough": False} for s in self.also)]
+        return [
+            square,
+            *(self.case(lengths=[1], **s) | {"thorough": False} for s in self.also),
+        ]
 
 
 def ids(*axes: str, below: str, padded: bool = False) -> Callable[..., np.ndarray]:

@@ -8,14 +8,15 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from autograder.judge.verdict import Cause, Kind, Place
 from autograder.judge.wiring import OUTPUT, Feed, Part, Source
 
 Pairing = dict[int, int]  # the index of a student's part -> that of the reading's
-MOST_PAIRINGS = 2000
 MOST_PERMUTED = 4
+ONE_OF = -2  # in place of a part's number, where several are fed alike and any may be at fault
 
 
 @dataclass
@@ -26,22 +27,25 @@ class Miswiring:
 
 
 def compare_wiring(own: list[Part], task: list[Part], optional: set[str]) -> Miswiring:
-    """Parts of the `optional` kinds may be anywhere, or nowhere."""
-    kinds = {part.kind for part in own + task} - optional
-    choices = [_pairings(own, task, kind) for kind in sorted(kinds)]
-    listed = itertools.islice(itertools.product(*choices), MOST_PAIRINGS)
-    best = None
-    for unpaired, pairing in sorted(map(_merged, listed), key=lambda choice: choice[0]):
-        if best and unpaired >= best.distance:
-            break
-        found = _Comparison(own, task, pairing, optional).result()
-        best = found if not best or found.distance < best.distance else best
-    assert best
-    return best
+    """Parts of the `optional` kinds may be anywhere, or nowhere.
 
+    Pairing starts from the order of the calls, and one kind at a time is paired anew while that helps.
+    """
+    kinds = sorted({part.kind for part in own + task} - optional)
+    choices = [_pairings(own, task, kind) for kind in kinds]
 
-def _merged(choice: tuple[tuple[int, Pairing], ...]) -> tuple[int, Pairing]:
-    return sum(left for left, _ in choice), {k: v for _, each in choice for k, v in each.items()}
+    @cache
+    def result(chosen: tuple[int, ...]) -> Miswiring:
+        pairs = (pair for each, n in zip(choices, chosen, strict=True) for pair in each[n].items())
+        return _Comparison(own, task, dict(pairs), optional).result()
+
+    best, before = (0,) * len(kinds), None
+    while best != before and result(best).distance:
+        before = best
+        for k, each in enumerate(choices):
+            others = ((*best[:k], n, *best[k + 1 :]) for n in range(len(each)))
+            best = min(best, *others, key=lambda chosen: result(chosen).distance)
+    return result(best)
 
 
 def _is_wrapper(part: Part) -> bool:
@@ -49,22 +53,27 @@ def _is_wrapper(part: Part) -> bool:
     return [*part.feeds] == ["input"] and not part.has_kernel
 
 
-def _pairings(own: list[Part], task: list[Part], kind: str) -> list[tuple[int, Pairing]]:
-    """Each with the number of differences that it makes at least."""
+def _pairings(own: list[Part], task: list[Part], kind: str) -> list[Pairing]:
     ours = [index for index, part in enumerate(own) if part.kind == kind and part.used]
     theirs = [index for index, part in enumerate(task) if part.kind == kind]
     most, longer = sorted(map(len, (ours, theirs)))
     if longer > MOST_PERMUTED:
-        return [(longer - most, dict(zip(ours, theirs, strict=False)))]
+        return [dict(zip(ours, theirs, strict=False))]
     movable = theirs and _is_wrapper(task[theirs[0]])
-    return [
-        (longer - size, dict(zip(some, others, strict=True)))
+    found = [
+        dict(zip(some, others, strict=True))
         for size in (range(most, -1, -1) if movable else [most])
         for some in itertools.combinations(ours, size)
-        for others in (itertools.permutations if size == most else itertools.combinations)(
-            theirs, size
-        )
+        for others in itertools.permutations(theirs, size)
     ]
+    return [pairing for pairing in found if not any(_reversals(own, task, pairing))]
+
+
+def _reversals(own: list[Part], task: list[Part], pairing: Pairing) -> Iterator[tuple[int, int]]:
+    """Two of the reading's parts, of which the student's layer feeds the first into the second."""
+    for (early, first), (late, second) in itertools.permutations(pairing.items(), 2):
+        if early in _ancestors(own, late) and second in _ancestors(task, first):
+            yield first, second
 
 
 class _Comparison:
@@ -72,17 +81,19 @@ class _Comparison:
         self.own, self.task, self.pairing, self.optional = own, task, pairing, optional
         self.paired = {index: index for index in pairing.values()}
         self.lacking = [i for i, p in enumerate(task) if i not in self.paired and self._counts(p)]
+        self.miscounted = [
+            kind for kind in sorted({part.kind for part in own}) if _is_miscounted(own, task, kind)
+        ]
 
     def _counts(self, part: Part) -> bool:
         return part.used and part.kind not in (*self.optional, OUTPUT)
 
     def result(self) -> Miswiring:
-        causes = [*self._unpaired(), *self._settings(), *self._feeds()]
-        distance = len(causes) + 0.1 * sum(cause.kind is Kind.MOVED for cause in causes)
-        wanted = sum(map(self._counts, self.task))
-        moved = sum(cause.kind is Kind.MOVED for cause in causes)
-        present = 1 - (len(self.lacking) - moved) / max(wanted, 1)
-        return Miswiring([*self._order()] or causes, distance, present)
+        unpaired = [*self._unpaired()]
+        causes = merged([*unpaired, *self._settings(), *self._feeds()])
+        absent = sum(cause.kind in (Kind.MISSING, Kind.UNUSED) for cause in unpaired)
+        present = 1 - absent / max(sum(map(self._counts, self.task)), 1)
+        return Miswiring([*self._order()] or causes, sum(map(_extent, causes)), present)
 
     def _bypassed(self, parts: list[Part], names: Pairing, feed: Feed | None) -> Feed | None:
         """The feed in terms of the reading's parts. Those that `names` lacks pass their input on."""
@@ -94,12 +105,14 @@ class _Comparison:
             if isinstance(index, str) or index in names:
                 terms[names.get(index, index), number] = factor  # type: ignore[arg-type]
                 continue
+            if feed.joined and not _is_wrapper(parts[index]):
+                continue
             inner = self._bypassed(parts, names, next(iter(parts[index].feeds.values())))
             if inner is None:
                 return None
             terms |= {source: factor * each for source, each in inner.terms.items()}
             joined |= inner.joined
-        return Feed(terms, joined)
+        return Feed(terms, joined and len(terms) > 1)
 
     def _got(self, index: int) -> list[Feed | None]:
         return [self._bypassed(self.own, self.pairing, f) for f in self.own[index].feeds.values()]
@@ -110,8 +123,10 @@ class _Comparison:
     def _place(self, index: int | str, slot: str = "") -> Place:
         if isinstance(index, str):
             return Place("input", slot=index)
-        alike = [i for i, part in enumerate(self.task) if part.kind == self.task[index].kind]
-        return Place(self.task[index].kind, (alike.index(index) + 1) * (len(alike) > 1), slot)
+        ours = {theirs: ours for ours, theirs in self.pairing.items()}
+        parts, index = (self.own, ours[index]) if index in ours else (self.task, index)
+        alike = [i for i, part in enumerate(parts) if part.kind == parts[index].kind]
+        return Place(parts[index].kind, (alike.index(index) + 1) * (len(alike) > 1), slot)
 
     def _places(self, sources: Any) -> list[Place]:
         def slot(index: int | str, number: int) -> str:
@@ -124,14 +139,21 @@ class _Comparison:
         return [self._place(index, slot(index, number)) for index, number in ordered]
 
     def _sources(self, feed: Feed | None) -> list[Place] | None:
-        return feed and self._places(feed.terms)
+        if not feed or len(feed.terms) < 2:
+            return feed and self._places(feed.terms)
+        return [Place("join" if feed.joined else "sum", terms=tuple(self._places(feed.terms)))]
 
     def _unpaired(self) -> Iterator[Cause]:
         extra = [i for i, p in enumerate(self.own) if i not in self.pairing and self._counts(p)]
-        for index in self.lacking:
+        sides = self.own, self.task
+        for kind in self.miscounted:
+            got, wanted = (sum(p.kind == kind and p.used for p in each) for each in sides)
+            yield Cause(Kind.COUNT, {"part": Place(kind), "got": got, "wanted": wanted})
+        extra = [index for index in extra if self.own[index].kind not in self.miscounted]
+        for index in (i for i in self.lacking if self.task[i].kind not in self.miscounted):
             part, wanted = self.task[index], self._sources(self._wanted(index)[0])
-            facts = {"part": Place(part.kind, slot=part.settings.get("function", ""))}
-            twins = [i for i in extra if self.own[i].kind == part.kind]
+            facts = {"part": _any_such(part)}
+            twins = [i for i in extra if _any_such(self.own[i]) == facts["part"]]
             if twins:
                 extra.remove(twins[0])
                 got = self._sources(self._got(twins[0])[0])
@@ -139,16 +161,12 @@ class _Comparison:
                 continue
             earlier = [i for i in _ancestors(self.task, index) if not _is_wrapper(self.task[i])]
             where = [self._place(max(earlier))] if earlier else wanted or []
-            if _is_wrapper(part):
-                facts["after"] = where  # type: ignore[assignment]
-            else:
-                facts["part"] = self._place(index)
+            facts["after"] = where  # type: ignore[assignment]
             unused = any(other.kind == part.kind and not other.used for other in self.own)
             yield Cause(Kind.UNUSED if unused else Kind.MISSING, facts)
         for index in extra:
-            part = self.own[index]
-            what = Place(part.kind, slot=part.settings.get("function", ""))
-            yield Cause(Kind.EXTRA, {"part": what, "on": self._sources(self._got(index)[0])})
+            on = self._sources(self._got(index)[0])
+            yield Cause(Kind.EXTRA, {"part": _any_such(self.own[index]), "on": on})
 
     def _settings(self) -> Iterator[Cause]:
         owners = defaultdict(set)
@@ -157,7 +175,8 @@ class _Comparison:
             if own.owner is not None:
                 owners[own.kind, own.owner].add(task.owner)
             shared = own.settings.keys() & task.settings.keys()
-            if names := [k for k in task.settings if k in shared and _differ(own, task, k)]:
+            names = [k for k in task.settings if k in shared and _differ(own, task, k)]
+            if names and own.kind not in self.miscounted:
                 got, wanted = (
                     {name: part.settings[name] for name in names} for part in (own, task)
                 )
@@ -169,13 +188,9 @@ class _Comparison:
 
     def _order(self) -> Iterator[Cause]:
         """Two main parts in each other's places change every feed around them."""
-        main = [(o, t) for o, t in self.pairing.items() if not _is_wrapper(self.task[t])]
-        for (first, was_second), (second, was_first) in itertools.permutations(main, 2):
-            swapped = first in _ancestors(self.own, second)
-            if swapped and was_first in _ancestors(self.task, was_second):
-                facts = {"first": self._place(was_second), "second": self._place(was_first)}
-                yield Cause(Kind.ORDER, facts)
-                return
+        main = {o: t for o, t in self.pairing.items() if not _is_wrapper(self.task[t])}
+        for first, second in itertools.islice(_reversals(self.own, self.task, main), 1):
+            yield Cause(Kind.ORDER, {"first": self._place(first), "second": self._place(second)})
 
     def _feeds(self) -> Iterator[Cause]:
         """A term that has gone wrong once is carried forward through later sums."""
@@ -186,21 +201,35 @@ class _Comparison:
             pairs = [(s, g, w) for s, g, w in zip(slots, got, wanted, strict=False) if w and g != w]
             if len(pairs) == 2 and (pairs[0][1], pairs[1][1]) == (pairs[1][2], pairs[0][2]):
                 facts = {"at": [self._place(theirs)], "names": [pairs[0][0], pairs[1][0]]}
-                seen.setdefault(self.task[theirs].kind, Cause(Kind.SWAPPED, facts))
+                seen[theirs] = Cause(Kind.SWAPPED, facts)
                 continue
             for slot, own, task in pairs:
                 named = len(slots) > 1 or self.task[theirs].kind == OUTPUT
                 at = self._place(theirs, slot * named)
+                if self._has_right_twin(ours):
+                    at = replace(at, number=ONE_OF)
                 odd = own.terms.keys() ^ task.terms.keys() if own else set()
                 fresh = odd - carried if len(task.terms) > 1 else odd
                 if odd and not fresh:
                     continue
                 cause = self._difference(at, own, task, fresh)
-                key = frozenset(fresh) or (cause.kind, repr(cause.facts))
+                lost = fresh & task.terms.keys()
+                key = (
+                    (frozenset(fresh), frozenset(lost))
+                    if fresh
+                    else (cause.kind, repr(cause.facts))
+                )
                 if seen.setdefault(key, cause) is not cause and "at" in seen[key].facts:
                     seen[key].facts["at"].append(at)
                 carried |= odd
         return iter(seen.values())
+
+    def _has_right_twin(self, index: int) -> bool:
+        return any(
+            self.own[ours].kind == self.own[index].kind
+            and self._got(index) == self._got(ours) == self._wanted(theirs)
+            for ours, theirs in self.pairing.items()
+        )
 
     def _difference(self, at: Place, own: Feed | None, task: Feed, odd: set[Source]) -> Cause:
         if own is None:
@@ -229,6 +258,28 @@ class _Comparison:
         return Cause(Kind.WRONG_INPUT, facts)
 
 
+def _any_such(part: Part) -> Place:
+    return Place(part.kind, slot=part.settings.get("function", ""))
+
+
+def _is_miscounted(own: list[Part], task: list[Part], kind: str) -> bool:
+    """Of parts that are alike and stand side by side, as heads do, only the number can be wrong."""
+    ours, theirs = ([p for p in side if p.kind == kind and p.used] for side in (own, task))
+    alike = all((p.feeds, p.settings) == (theirs[0].feeds, theirs[0].settings) for p in theirs)
+    dead = any(part.kind == kind and not part.used for part in own)
+    return alike and len(theirs) > 1 and 0 < len(ours) != len(theirs) and not dead
+
+
+def _extent(cause: Cause) -> float:
+    """Of two accounts with as many differences, the one that involves fewer tensors is nearer."""
+    tensors = sum(len(each) for each in cause.facts.values() if isinstance(each, list))
+    if cause.kind is Kind.MOVED:  # it is two things: something too many, and something lacking
+        return (
+            1.3 * (1 + (cause.facts["got"] == cause.facts["wanted"])) + 0.1 * cause.facts["times"]
+        )
+    return 1 + 0.1 * cause.facts["times"] + 0.01 * tensors
+
+
 def _differ(own: Part, task: Part, name: str) -> bool:
     return repr(own.settings[name]) != repr(task.settings[name])
 
@@ -249,6 +300,8 @@ def merged(causes: list[Cause]) -> list[Cause]:
     groups: dict[Any, list[Cause]] = defaultdict(list)
     for cause in causes:
         alike = {"part": _blurred([cause.facts.get("part")]), "number": cause.facts.get("number")}
+        if cause.kind is Kind.UNUSED:  # what feeds only an unused part is unused too
+            alike["part"] = None
         if cause.kind not in (Kind.MOVED, Kind.WRONG_RESIDUAL):
             alike |= {name: _blurred(cause.facts.get(name)) for name in ("got", "wanted")}
         groups[cause.kind, repr(alike)].append(cause)
@@ -256,7 +309,7 @@ def merged(causes: list[Cause]) -> list[Cause]:
     for first, *others in groups.values():
         facts = dict(first.facts, times=1 + len(others))
         for name in facts.keys() & {"at", "after", "around", "on"}:
-            places = (place for each in (first, *others) for place in each.facts[name] or [])
+            places = (p for each in (first, *others) for p in each.facts.get(name) or [])
             facts[name] = [*dict.fromkeys(places)]
         found.append(replace(first, facts=facts))
     return found

@@ -107,6 +107,8 @@ class _Reader:
         if inside and np.isin(x, np.concatenate([y.ravel() for y in inside.values()])).all():
             feed = Feed(dict.fromkeys(inside, 1.0), joined=len(inside) > 1)
             repeated = not feed.joined and x.size > next(iter(inside.values())).size
+            if x.size < sum(y.size for y in inside.values()):  # ids repeat, so all may be in a part
+                return Feed({self.step("slice", "", feed, x): 1.0})
             if repeated or (
                 feed.joined and all(_columns(y) <= _columns(x) for y in inside.values())
             ):

@@ -11,7 +11,7 @@ from autograder.probes.functions import parameters_of
 from autograder.probes.keras_hooks import Call, listening, pattern, variable_of, weights_of
 from autograder.probes.roles import shape_of
 from autograder.probes.specimen import Specimen, Tensors, class_of, differ, specimen
-from autograder.probes.stand_ins import StandIn, form_of
+from autograder.probes.stand_ins import StandIn, form_of, real_weights
 from autograder.tensors import leaves
 from autograder.wire import OneOf
 from autograder.worker.submission import Submission
@@ -134,7 +134,7 @@ def wiring(
         ],
         "results": results,
         "untracked": not {variable.ref() for variable in tape.watched_variables()}
-        <= {variable_of(weight).ref() for weight in known},
+        <= {variable_of(weight).ref() for weight in known + real_weights()},
         "held otherwise": made.as_made is not None and _held_otherwise(made, calls),
     }
 

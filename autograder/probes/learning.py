@@ -7,10 +7,11 @@ import numpy as np
 import tensorflow as tf
 
 from autograder.probes.compiling import compile_for, decorated, decorators_on
-from autograder.probes.keras_hooks import kind_of, layers_in, pattern, weights_of
+from autograder.probes.keras_hooks import kind_of, layers_in, listening, pattern, weights_of
 from autograder.probes.roles import shape_of
 from autograder.probes.specimen import Specimen, Tensors, differ
 from autograder.tensors import changed, leaves
+from autograder.worker.unfit import Unfit
 
 
 def ignores(made: Specimen, inputs: Tensors, tensor: np.ndarray) -> bool:
@@ -38,7 +39,10 @@ def obstacles(made: Specimen, inputs: Tensors, other_inputs: Tensors) -> dict[st
     """What would stop a trainer. Raises if the call cannot be compiled."""
     trainable = [*{id(weight): weight for weight in made.layer.trainable_weights}.values()]
     owners = {id(w): kind_of(each) for each in layers_in(made.layer) for w in each.weights}
-    by_weight, by_input = backward(made, inputs, trainable)
+    with listening() as heard:
+        by_weight, by_input = backward(made, inputs, trainable)
+    if any(call.part and id(call.part.weights[0]) not in owners for call in heard.calls):
+        raise Unfit("Some of its weights are not the layer's own.")  # the wiring says which
     lost_to_decorator = False
     for batch in (inputs, other_inputs) if decorated else ():  # a trainer's batches vary in shape
         with decorators_on():

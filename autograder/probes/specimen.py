@@ -10,7 +10,7 @@ import tensorflow as tf
 from autograder.probes import keras_hooks, stand_ins
 from autograder.probes.compiling import decorators_off, note_decorators
 from autograder.probes.libraries import forbid
-from autograder.probes.roles import Anatomy, Arrangement, arrangements, role_values
+from autograder.probes.roles import Anatomy, Arrangement, arrangements, role_values, shape_of
 from autograder.tensors import changed
 from autograder.worker.submission import Submission
 from autograder.worker.unfit import Unfit, written
@@ -66,7 +66,12 @@ class Specimen:
     def arrangements(self) -> list[Arrangement]:
         shapes = tuple(map(tuple, self.fixture["roles"]))
         roles = role_values(shapes, self.fixture["seed"], self.fixture.get("neutral", False))
-        return [*itertools.islice(arrangements(self.anatomy.kernels, roles), MOST_ARRANGEMENTS)]
+        found = [*itertools.islice(arrangements(self.anatomy.kernels, roles), MOST_ARRANGEMENTS)]
+        if not found and self.fixture.get("neutral"):  # a wrong size is carried forward
+            return [
+                [*role_values(tuple(shape_of(k.weight) for k in self.anatomy.kernels), 0, True)]
+            ]
+        return found
 
     def assign(self, arrangement: Arrangement) -> None:
         self.anatomy.assign(arrangement, self.fixture["seed"], self.fixture["biases"])

@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from autograder.probes.keras_hooks import Call, Layer, heard, pattern
+from autograder.probes.keras_hooks import Call, Layer, heard, listening, pattern
 from autograder.worker.submission import Submission
 
 called: list[Any] = []  # in the order of their first calls, in this run of the layer
@@ -115,7 +115,8 @@ class StandIn(Layer):
 
         outputs = heard(Call(type(self).__name__, self, settings, inputs), compute)
         # The student's own parameters may ask for more results.
-        whole = self.real()(*inputs.values(), *more, **extras) if more or extras else None
+        with listening():  # so that the real one's parts are not taken for this layer's
+            whole = self.real()(*inputs.values(), *more, **extras) if more or extras else None
         outputs += tuple(whole[len(outputs) :]) if isinstance(whole, tuple | list) else ()
         return outputs if len(outputs) > 1 else outputs[0]
 
@@ -130,6 +131,10 @@ class StandIn(Layer):
         if not self.submission.called_by_student():
             raise AttributeError(name)
         return getattr(self.real(), name)
+
+
+def real_weights() -> list[Any]:
+    return [weight for layer in _real.values() for weight in layer.weights]
 
 
 def stand_in(submission: Submission, name: str, form: dict[str, Any]) -> type:

@@ -1,7 +1,9 @@
 """A cause as a sentence: what the code does, in place of what the task asks."""
 
+from dataclasses import replace
 from typing import Any
 
+from autograder.judge.miswiring import ONE_OF
 from autograder.judge.verdict import Cause, Kind, Place
 from autograder.report.errors import describe_error
 from autograder.text import shorten
@@ -25,9 +27,11 @@ SENTENCES = {
     Kind.IDLE: "no dropout acts{after} in training. A Dropout is called, but is not told that this "
     "is training.",
     Kind.EXTRA: "{part} is applied to {on}, which the task does not ask for.",
-    Kind.MOVED: "{part} is applied to {got}, and not to {wanted}{elsewhere}.",
+    Kind.COUNT: "the number of {part}s that the result comes from is {got}, where the task has "
+    "{wanted}.",
+    Kind.MOVED: "{part} is applied to {got}, and none to {wanted}{elsewhere}.",
     Kind.ORDER: "{first} comes before {second}, and the task has them the other way round.",
-    Kind.SETTING: "{at} has {got}, where the task has {wanted}.",
+    Kind.SETTING: "{at} {has} {got}, where the task has {wanted}.",
     Kind.SHARED: "{part} is used in several places, with the same weights, where the task has a "
     "separate one for each.",
     Kind.MADE_ANEW: "{part} is made anew in each call, or is kept where Keras does not find it, so "
@@ -39,14 +43,14 @@ SENTENCES = {
     Kind.WRONG_RESIDUAL: "the residual connection round {around} adds {got}{elsewhere}, which is "
     "not the tensor that it should carry past.",
     Kind.WRONG_INPUT: "{at} {gets} {got} in place of {wanted}.",
-    Kind.LEFT_OUT: "{at} {gets} made without {wanted}.",
-    Kind.ADDED: "{at} also takes in {got}, which the task does not ask for.",
-    Kind.SWAPPED: "{at} has {names} in each other's places.",
+    Kind.LEFT_OUT: "{at} {lacks} {wanted}.",
+    Kind.ADDED: "{at} also {takes} in {got}, which the task does not ask for.",
+    Kind.SWAPPED: "{at} {has} {names} in each other's places.",
     Kind.FACTOR: "{at} {gets} {got} multiplied by {number}.",
     Kind.NOT_JOINED: "{at} {gets} {wanted} added up or averaged, and not joined side by side.",
     Kind.JOINED: "{at} {gets} {wanted} joined side by side, and not added up.",
-    Kind.UNREADABLE: "{at} {gets} not simply {wanted}: some other arithmetic, such as a product or "
-    "a constant, comes in on the way.",
+    Kind.UNREADABLE: "on the way from {wanted} to {at}, there is arithmetic that the task does not "
+    "have, such as a product or a constant.",
     Kind.IGNORES: "the result does not depend on {names} at all.",
     Kind.ALWAYS_TRAINING: "{part} is in training mode even when `training` is False.",
     Kind.TRAINS_BY_DEFAULT: "{part} is in training mode when `training` is left out.",
@@ -67,9 +71,15 @@ NOUNS = {
     "BatchNormalization": "batch norm",
     "Dropout": "dropout",
     "Dense": "Dense layer",
-    "rearrangement": "reshape or transpose that moves values to other positions",
+    "rearrangement": "reshape, transpose or join that moves values to other positions",
 }
-ORDINALS = ["", "first ", "second ", "third ", "fourth ", "fifth ", "sixth "]
+EACH = -1  # in place of a number
+WHICH = {ONE_OF: "one", EACH: "each", 0: "the", 1: "the first", 2: "the second", 3: "the third"}
+ARITHMETIC = ("activation", "pooling")  # whose `slot` names their function
+VERBS = [
+    {"gets": "gets", "has": "has", "lacks": "lacks", "takes": "takes"},
+    {"gets": "get", "has": "have", "lacks": "lack", "takes": "take"},
+]
 
 
 def sentence(cause: Cause) -> str:
@@ -79,15 +89,17 @@ def sentence(cause: Cause) -> str:
     words = {name: _words(name, fact) for name, fact in facts.items()}
     if cause.kind in (Kind.EXTRA, Kind.MOVED, Kind.SHARED, Kind.MADE_ANEW) or "after" in facts:
         words["part"] = _any(facts["part"])
+    elif cause.kind is Kind.COUNT:
+        words["part"] = _noun(facts["part"])
     others = facts.get("times", 1) - 1
-    words["elsewhere"] = f" (and likewise in {others} more place{'s' * (others > 1)})" * (
-        others > 0
-    )
+    words["elsewhere"] = f" (and likewise in {others} more)" * (others > 0)
     words["after"] = f" after {words['after']}" if facts.get("after") else ""
-    words["gets"] = "is" if any(place.kind == "output" for place in facts.get("at", [])) else "gets"
+    at = facts.get("at", [])
+    words |= VERBS[len(_together(at)) > 1]
+    if at and all(place.kind == "output" or place.slot for place in at):
+        words["gets"] = "is" if len(_together(at)) == 1 else "are"
     said = SENTENCES[cause.kind].format(**words)
     sizes = f" with {words['sizes']}" if facts.get("sizes") else ""
-    said = said.replace("gets made", "gets an input made").replace("gets not", "does not get")
     return shorten(f"In {facts['layer']}{sizes}, {said}" if "layer" in facts else said, 500)
 
 
@@ -99,51 +111,52 @@ def _words(name: str, fact: Any) -> str:
     if name == "names":
         return _listed([f"`{each}`" for each in fact])
     if isinstance(fact, list) and name in ("got", "wanted", "on"):
-        return _results(fact)
+        return _results(fact) or ("a tensor in it" if name == "on" else "zeros")
     if isinstance(fact, list):
-        return _listed([*map(_place, fact)])
-    return (
-        f"{fact:.3g}"
-        if isinstance(fact, float)
-        else "something else"
-        if fact is None
-        else str(fact)
-    )
+        return _listed([*map(_place, _together(fact))])
+    if isinstance(fact, float):
+        return f"{fact:.3g}"
+    return "another tensor" if fact is None else str(fact)
+
+
+def _together(places: list[Place]) -> list[Place]:
+    """More than two of a kind are named as one."""
+    plain = [replace(place, number=EACH) for place in places]
+    many = {place for place in plain if plain.count(place) > 2}
+    return [*dict.fromkeys(p if p in many else own for p, own in zip(plain, places, strict=True))]
 
 
 def _noun(place: Place) -> str:
-    if place.kind in ("activation", "pooling") and place.slot:
+    if place.kind in ARITHMETIC and place.slot:
         return place.slot + " activation" * (place.kind == "activation")
     return NOUNS.get(place.kind, place.kind)
 
 
 def _any(place: Place) -> str:
     noun = _noun(place)
-    return (
-        noun if place.kind == "Dropout" else f"{'an' if noun[:1] in 'AEIOUaeiou' else 'a'} {noun}"
-    )
+    article = "an" if noun[:1] in "AEIOUaeiou" else "a"
+    return noun if place.kind == "Dropout" else f"{article} {noun}"
 
 
 def _place(place: Place) -> str:
-    if place.kind in ("input", "output"):
-        return (
-            f"`{place.slot}`" if place.kind == "input" else f"the returned {place.slot or 'value'}"
-        )
+    if place.kind == "input":
+        return f"`{place.slot}`"
+    if place.kind == "output":
+        return f"the returned {place.slot or 'value'}"
     if place.slot == "layers":
         return f"the {_noun(place)}s"
-    ordinal = ORDINALS[place.number] if place.number < len(ORDINALS) else "last "
-    part = f"the {ordinal}{_noun(place)}"
-    return f"{part}, as its `{place.slot}`," if place.slot else part
+    part = f"{WHICH.get(place.number, f'the {place.number}th')} {_noun(place)}"
+    return f"{part}'s `{place.slot}`" if place.slot and place.kind not in ARITHMETIC else part
 
 
 def _results(places: list[Place]) -> str:
     def result(place: Place) -> str:
+        if place.terms:
+            return f"the {place.kind} of {_results([*place.terms])}"
         part = _place(Place(place.kind, place.number))
         return _place(place) if place.kind == "input" else f"{part}'s {place.slot or 'result'}"
 
-    if len(places) > 2 and len({place.kind for place in places}) == 1:
-        return f"the results of the {_noun(places[0])}s"
-    return _listed([*map(result, places)]) or "zeros"
+    return _listed([*map(result, _together(places))])
 
 
 def _listed(items: list[str]) -> str:

@@ -20,6 +20,7 @@ def attention(run, alike=True):
     inputs = {"decoder_input": caption, "encoder_output": image}
     found = run(**case | {"inputs": inputs, "fixture": case["fixture"] | {"neutral": True}})
     [output], values = found.options[0].values(), image[..., :head_size].astype(float)
+    output = output[..., :head_size]
     matrix = output @ np.linalg.pinv(values)
     assert close(matrix @ values, output)
     return matrix, np.einsum("bte,bre->btr", caption, image)

@@ -4,6 +4,8 @@ The scripted model sees which sequences a search extends at each step. So each s
 what the student's own stage before it gave.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from autograder.checks import maybe
@@ -32,6 +34,16 @@ COMEBACK = {
 CUT_OFF = {"": {"a": 0.9, END: 0.1}, "a": {"dog": 1.0}, "a dog": {"runs": 1.0}}
 ONE_WORD = {"script": {"": {"a": 0.8, "the": 0.2}}, "beam_width": 1}
 NOT_SUMMED = "A beam's score is its last token's log-probability, and not the sum over its tokens."
+# What a beam's score may be made of, from its tokens' log-probabilities.
+TOTALS = {
+    "": np.sum,
+    NOT_SUMMED: lambda steps: steps[-1],
+    "A beam's score leaves out END's log-probability.": lambda steps: np.sum(steps[:-1]),
+    "Probabilities are added up, and not their logarithms.": lambda steps: np.exp(steps).sum(),
+    "A beam's score is a probability, and not a sum of logarithms.": lambda s: np.exp(np.sum(s)),
+    "Log-probabilities are multiplied, and not added.": np.prod,
+    "A beam starts with a score of 1, and not 0.": lambda steps: 1 + np.sum(steps),
+}
 COPIES = "Several beams hold the same sequence, so they all make the same choices."
 
 
@@ -64,9 +76,15 @@ def step_form(run):
 def step_asking(run):
     found, *_ = step(run)
     assert found["asked"]
-    yield from found["complaints"]
     if odd := [row for row in found["asked"] if row not in found["given"]]:
         yield f"The decoder is given {odd[0]} in place of a whole sequence such as {found['given'][0]}."
+    yield from usage(found)
+
+
+def usage(found):
+    for part in found["in training"]:
+        yield f"`{part}` is called with training=True, so its dropout acts."
+    assert not found["misused"]  # the exact check says how, with the line
 
 
 def chosen(run):
@@ -152,11 +170,7 @@ class Search:
     def __init__(self, run, number=0, **options):
         image = int(run.rng.integers(2, 10**6)) + number
         found = run(image=image, **{"max_length": 6} | options)
-        self.raw, self.complaints, self.words = (
-            found["results"],
-            found["complaints"],
-            found["words"],
-        )
+        self.found, self.raw, self.words = found, found["results"], found["words"]
         asked = [tuple(row.replace("<PAD>", "").split()) for row in found["asked"]]
         self.asked = [row for row in asked if END not in row]
         self.past_end = len(asked) > len(self.asked)
@@ -221,9 +235,9 @@ def form(run):
 
 def start(run):
     search = ending(run)
-    yield from search.complaints
     if search.asked[0] != (START,):
         yield f"The search starts from [{', '.join(search.asked[0]) or '<PAD>'}], and not from START alone."
+    yield from usage(search.found)
 
 
 def pruning(run):
@@ -232,7 +246,12 @@ def pruning(run):
         Search(run, number, beam_width=3, max_length=5, eagerness_to_end=NEVER)
         for number in range(3)
     ]
-    steps = [(s, s.level(n), s.level(n + 1)) for s in searches for n in range(4) if s.level(n + 1)]
+    steps = [
+        (search, [*dict.fromkeys(search.level(n))], kept)
+        for search in searches
+        for n in range(4)
+        if (kept := search.level(n + 1))
+    ]
     if not steps:
         assert len(searches[0].asked) > 1
         yield "The sequences that the search extends never grow: earlier tokens are lost."
@@ -261,7 +280,9 @@ def pruning(run):
 
     ways = {
         "Each step keeps the candidates with the lowest scores.": lambda s, row: -total(s, row),
-        NOT_SUMMED: lambda s, row: s.steps(row)[-1],
+        "Candidates are ranked by their last token's log-probability, and not by their sums.": (
+            lambda s, row: s.steps(row)[-1]
+        ),
         "Candidates are not ranked: a step keeps the first beam's.": lambda s, row: (
             -s.asked.index(row[:-1])
         ),
@@ -269,7 +290,7 @@ def pruning(run):
             *map(s.words.index, row)
         ],
     }
-    if picks(total):
+    if picks(total) or picks(lambda s, row: TOTALS[summing(run) or ""](s.steps(row))):
         return
     if way := next((name for name, key in ways.items() if picks(key)), None):
         yield way
@@ -288,7 +309,9 @@ def finishing(run):
     if alone.outgrows_end():
         yield "A beam goes on growing after END, so END does not finish it."
         return
-    early, late = (Search(run, script=s, beam_width=2) for s in (EARLY_WINNER, LATE_WINNER))
+    early = Search(run, script=EARLY_WINNER, beam_width=2)
+    only_a_ends = LATE_WINNER | {"a": {END: 1.0}, "the dog runs": {END: 1.0}}
+    late = Search(run, script=only_a_ends, beam_width=2, eagerness_to_end=NEVER)
     if any(pruning(run)):
         return
     found = dict(early.results if early.raw else [])
@@ -307,7 +330,7 @@ def finishing(run):
 
 def length(run):
     short, long = (Search(run, beam_width=1, max_length=n, eagerness_to_end=NEVER) for n in (3, 6))
-    steps = [len({*search.asked}) for search in (short, long)]
+    steps = [len({*map(len, search.asked)}) for search in (short, long)]
     if steps[0] == steps[1]:
         yield f"The search takes {steps[0]} step{'s' * (steps[0] > 1)}, whatever `max_length` is."
     elif steps not in ([3, 6], [2, 5]) and short.level(1):
@@ -324,33 +347,33 @@ def only_beam(run, words, penalty, number=0, ends=True):
     path, script = run.rng.permutation(WORDS).tolist()[:words] + [END] * ends, {}
     for n, word in enumerate(path):
         odds = 0.45 + 0.13 * ((n + 1) * (number + 2) % 5) / 2 + 0.05 * number
-        script[" ".join(path[:n])] = {word: odds, UNK: (1 - odds) * 0.6, "<PAD>": (1 - odds) * 0.4}
+        others = [other for other in WORDS if other not in path]
+        script[" ".join(path[:n])] = dict.fromkeys(others, (1 - odds) / len(others)) | {word: odds}
     options = {"beam_width": 1, "length_penalty": penalty, "eagerness_to_end": NEVER}
     search = Search(run, script=script, max_length=len(path) + 4 * ends, **options)
-    [(text, score), *_] = search.results
-    last = max(search.asked, key=len)
-    return score, np.array(search.steps(search.likeliest(last, 1)[0])), text
+    row = max((r for r in search.asked if r[1:] == tuple(path[: len(r) - 1])), key=len)
+    row = (*row, path[len(row) - 1])
+    text = " ".join(word for word in row if word[0] != "<")
+    return dict(search.results)[text], np.array(search.steps(row)), text
+
+
+def summing(run):
+    """The key in TOTALS that fits the student's scores, whatever they are then divided by."""
+    with suppress(LookupError, ValueError):
+        runs = [only_beam(run, 2, 0.5, number) for number in range(3)]
+        for way, total in TOTALS.items():
+            divisors = np.array([total(steps) / score for score, steps, _ in runs])
+            if close(divisors, divisors[0]):
+                return way
+    return None
 
 
 def scoring(run):
     if Search(run, **ONE_WORD).outgrows_end():
         return
-    runs = [only_beam(run, 2, 0.5, number) for number in range(3)]
-    scores, steps = np.array([score for score, *_ in runs]), np.array([each[1] for each in runs])
-    ways = {
-        "": steps.sum(1),
-        NOT_SUMMED: steps[:, -1],
-        "A beam's score leaves out END's log-probability.": steps[:, :-1].sum(1),
-        "Probabilities are added up, and not their logarithms.": np.exp(steps).sum(1),
-        "A beam's score is a probability, and not a sum of logarithms.": np.exp(steps.sum(1)),
-        "Log-probabilities are multiplied, and not added.": steps.prod(1),
-        "A beam starts with a score of 1, and not 0.": 1 + steps.sum(1),
-    }
-    way = next((k for k, raw in ways.items() if close(raw / scores, raw[0] / scores[0])), None)
-    if way is None:
-        yield maybe(
-            f"Log-probabilities of {show(steps[0].round(2))} give the score {scores[0]:.3g}."
-        )
+    if (way := summing(run)) is None:
+        score, steps, _ = only_beam(run, 2, 0.5)
+        yield maybe(f"Log-probabilities of {show(steps.round(2))} give the score {score:.3g}.")
         return
     if way:
         yield way

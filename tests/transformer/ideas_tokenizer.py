@@ -194,7 +194,7 @@ def word_ids(run):
         yield f"`encode` turns words whose ids are [5, 4, 6, 4] into {show(found)}."
     elif unmarked(run, f" {b}  {a}\t{c} {a}") != found:
         yield "`encode` splits at single spaces only, so other whitespace makes words of its own."
-    elif 4 in run(vocabulary=["dog"], caption="Dog dog.", add_special_tokens=False):
+    elif 4 in run(vocabulary=["dog", "Dog", "dog."], caption="Dog dog.", add_special_tokens=False):
         yield "`encode` cleans its words or changes their case, and does not take them as they are."
 
 

@@ -88,17 +88,20 @@ class Model:
         self.submission, self.steps_after_end = submission, 0
         self.after = cache(self.after)
         self.asked, self.image, self.answer = [], None, None  # sequences; the latest logits
-        self.complaints = None  # a list, if a search is followed to its end despite them
+        self.followed = False  # then a search is let run to its end, whatever it asks
+        self.was_misused, self.trained = False, set()
 
     def complain(self, text):
-        if self.complaints is None:
+        if not self.followed:
             raise Unfit(text)
-        self.complaints.append(text)
+        self.was_misused = True
 
     def in_training(self, part, training):
-        if training and self.complaints is not None:
-            self.complain(f"`{part}` is called with training=True, so its dropout acts.")
+        self.trained |= {part} if training else set()
         return bool(training and self.has_dropout)
+
+    def usage(self):
+        return {"misused": self.was_misused, "in training": sorted(self.trained)}
 
     def __getattr__(self, name):
         """A method that the student has added to the model runs on this one."""

@@ -60,18 +60,16 @@ def steps_after_end(submission, **options):
 def next_tokens_followed(submission, sequences, k, image, **options):
     """The result, with what the decoder was asked and what it answered."""
     model, searcher = make(submission, options)
-    model.complaints, features = [], scripted.image(image, scripted.EMBED_SIZE)
+    model.followed, features = True, scripted.image(image, scripted.EMBED_SIZE)
     with decorators_off():
         result = called(searcher._get_next_tokens, tf.constant(sequences), features, k)
-    return {"result": result, "asked": model.asked, "logits": model.answer} | {
-        "complaints": model.complaints
-    }
+    return {"result": result, "asked": model.asked, "logits": model.answer} | model.usage()
 
 
 def decode_followed(submission, image=1, **options):
     """The results, with each sequence that was extended and its next words' log-probabilities."""
     model, searcher = make(submission, options)
-    model.complaints = []
+    model.followed = True
     with decorators_off():
         results = called(searcher.decode, scripted.image(image, scripted.FEATURE_SIZE))
     return {
@@ -79,5 +77,4 @@ def decode_followed(submission, image=1, **options):
         "asked": [" ".join(scripted.WORDS[i] for i in row) for row in model.asked[:200]],
         "odds": [np.log(model.after(row, model.image)) for row in model.asked[:200]],
         "words": scripted.WORDS,
-        "complaints": model.complaints,
-    }
+    } | model.usage()
