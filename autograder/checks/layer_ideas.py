@@ -36,7 +36,7 @@ def shapes(layer: Any, run: Run) -> Iterator[Cause]:
 
 
 def trains(layer: Any, case: Case, found: Any, accepted: list[Any]) -> Cause | None:
-    if accepted[0]["weights"] and not found["weights"]:
+    if accepted[0]["weights"] and not (found["weights"] or found["frozen"]):
         return _about(layer, Cause(Kind.NO_WEIGHTS, tentative=True))
     for name, kind in OBSTACLES.items():
         if found[name]:
@@ -104,7 +104,7 @@ def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) 
         reshaped = with_kernels | ARITHMETIC - {"activation"}
         if by_hand and (kinds & reshaped or cause.kind is Kind.UNREADABLE):
             return False
-        return layer.wired or _is_about_parts(cause)
+        return layer.wired or (_is_about_parts(cause) and cause.kind is not Kind.UNUSED)
 
     causes = [*filter(is_certain, found.causes)]
     if any(cause.kind is Kind.SHARED for cause in causes):  # its results cannot be told apart
@@ -119,7 +119,8 @@ def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) 
     causes += _habits(own, trace, {part.kind for part in task} | layer.optional)
     if not causes and (ignored := {*trace.get("ignores", ())} - {*golden.get("ignores", ())}):
         causes = [Cause(Kind.IGNORES, {"names": sorted(ignored)}, tentative=True)]
-    present = float(not trace.get("ignores")) if by_hand else found.present
+    present = found.present if layer.wired else float(any(part.has_kernel for part in own))
+    present = float(not trace.get("ignores")) if by_hand else present
     return Miswiring(causes, found.distance, present)
 
 

@@ -145,6 +145,7 @@ class _Comparison:
 
     def _unpaired(self) -> Iterator[Cause]:
         extra = [i for i, p in enumerate(self.own) if i not in self.pairing and self._counts(p)]
+        unused = [index for index, part in enumerate(self.own) if not part.used]
         sides = self.own, self.task
         for kind in self.miscounted:
             got, wanted = (sum(p.kind == kind and p.used for p in each) for each in sides)
@@ -159,11 +160,15 @@ class _Comparison:
                 got = self._sources(self._got(twins[0])[0])
                 yield Cause(Kind.MOVED, facts | {"got": got, "wanted": wanted})
                 continue
-            earlier = [i for i in _ancestors(self.task, index) if not _is_wrapper(self.task[i])]
-            where = [self._place(max(earlier))] if earlier else wanted or []
-            facts["after"] = where  # type: ignore[assignment]
-            unused = any(other.kind == part.kind and not other.used for other in self.own)
-            yield Cause(Kind.UNUSED if unused else Kind.MISSING, facts)
+            if idle := [i for i in unused if _any_such(self.own[i]) == facts["part"]]:
+                unused.remove(idle[0])
+                yield Cause(Kind.UNUSED, facts | {"got": self._sources(self._got(idle[0])[0])})
+                continue
+            earlier = {i for i in _ancestors(self.task, index) if not _is_wrapper(self.task[i])}
+            latest = earlier.difference(*(_ancestors(self.task, i) for i in earlier))
+            yield Cause(
+                Kind.MISSING, facts | {"after": [*map(self._place, sorted(latest))] or wanted}
+            )
         for index in extra:
             on = self._sources(self._got(index)[0])
             yield Cause(Kind.EXTRA, {"part": _any_such(self.own[index]), "on": on})
@@ -203,6 +208,7 @@ class _Comparison:
                 facts = {"at": [self._place(theirs)], "names": [pairs[0][0], pairs[1][0]]}
                 seen[theirs] = Cause(Kind.SWAPPED, facts)
                 continue
+            half = None  # of a state, both of whose halves go wrong together
             for slot, own, task in pairs:
                 named = len(slots) > 1 or self.task[theirs].kind == OUTPUT
                 at = self._place(theirs, slot * named)
@@ -213,6 +219,11 @@ class _Comparison:
                 if odd and not fresh:
                     continue
                 cause = self._difference(at, own, task, fresh)
+                carried |= odd
+                if half and half.kind is cause.kind and "state" in slot:
+                    for name, places in cause.facts.items():
+                        half.facts[name] += places
+                    continue
                 lost = fresh & task.terms.keys()
                 key = (
                     (frozenset(fresh), frozenset(lost))
@@ -221,7 +232,8 @@ class _Comparison:
                 )
                 if seen.setdefault(key, cause) is not cause and "at" in seen[key].facts:
                     seen[key].facts["at"].append(at)
-                carried |= odd
+                if cause.kind in (Kind.WRONG_INPUT, Kind.UNREADABLE) and "state" in slot:
+                    half = seen[key]
         return iter(seen.values())
 
     def _has_right_twin(self, index: int) -> bool:
@@ -302,7 +314,7 @@ def merged(causes: list[Cause]) -> list[Cause]:
         alike = {"part": _blurred([cause.facts.get("part")]), "number": cause.facts.get("number")}
         if cause.kind is Kind.UNUSED:  # what feeds only an unused part is unused too
             alike["part"] = None
-        if cause.kind not in (Kind.MOVED, Kind.WRONG_RESIDUAL):
+        if cause.kind not in (Kind.UNUSED, Kind.MOVED, Kind.WRONG_RESIDUAL):
             alike |= {name: _blurred(cause.facts.get(name)) for name in ("got", "wanted")}
         groups[cause.kind, repr(alike)].append(cause)
     found = []

@@ -39,9 +39,10 @@ def _mode(case: Fields) -> dict[str, bool]:
     return {"training": case["training"]} if "training" in case else {}
 
 
-def _digest(results: Tensors) -> float:
-    """One number, which tells the right arrangement from the others, and gives no result away."""
-    return float(sum(np.sum(y.numpy() * pattern(*y.shape)) for y in results.values()))
+def _digest(results: Tensors) -> np.ndarray:
+    """Three numbers, which tell the right arrangement from the others, and give no result away."""
+    entries = np.concatenate([np.ravel(y) for y in results.values()])
+    return pattern(3, len(entries)) @ entries
 
 
 def signature(submission: Submission, name: str, fixture: Fields, **case: Any) -> list[str]:
@@ -65,7 +66,7 @@ def values(
     made, options, mode = specimen(submission, sizes, fixture).built(inputs), [], _mode(case)
     for _ in made.each_loaded():
         results = made.run(inputs, **mode)
-        is_right = np.isclose(_digest(results), fixture["digest"], rtol=1e-4, atol=1e-3)
+        is_right = np.allclose(_digest(results), fixture["digest"], rtol=1e-4, atol=1e-3)
         if gradients:
             by_input = learning.backward(made, inputs, training=mode.get("training", False))[1]
             results = {f"gradient by `{name}`": g for name, g in by_input.items()}

@@ -56,7 +56,7 @@ def obstacles(made: Specimen, inputs: Tensors, other_inputs: Tensors) -> dict[st
         weight.assign(value + pattern(*value.shape))
         after = made.run(inputs)
         weight.assign(value)
-        return differ(before, after)
+        return differ({name: before[name] for name in made.fixture["trained_on"] or before}, after)
 
     gradients = [*zip(trainable, by_weight, strict=True)]
     without = [weight for weight, gradient in gradients if gradient is None]

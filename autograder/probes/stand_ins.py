@@ -15,6 +15,7 @@ from autograder.worker.submission import Submission
 called: list[Any] = []  # in the order of their first calls, in this run of the layer
 _made_with: dict[int, Any] = {}  # by a stand-in's id: as attributes, Keras would track these
 _real: dict[int, Any] = {}
+_with_floats: dict[int, Any] = {}
 _classes: dict[str, type] = {}
 
 
@@ -79,9 +80,10 @@ class StandIn(Layer):
         super().__init__(name=name)
         sizes, more, extras = _bind(self.form["made_with"], args, kwargs)
         _made_with[id(self)] = self, sizes, more, extras
-        if any(isinstance(size, float) and size >= 1 for size in sizes.values()):
-            self.real()  # whether a float will do for a size is up to the student's own layer
-            sizes.update({key: int(size) for key, size in sizes.items() if size >= 1})
+        if floats := [key for key, size in sizes.items() if isinstance(size, float) and size >= 1]:
+            _with_floats[id(self)] = self.real()
+            sizes.update({key: int(sizes[key]) for key in floats})
+            del _real[id(self)]
         for key, size in sizes.items():
             setattr(self, key, size)
 
@@ -98,6 +100,8 @@ class StandIn(Layer):
         if "training" in inputs:
             settings["training"] = bool(inputs.pop("training"))
         extras = {key: value for key, value in extras.items() if key not in ("training", "mask")}
+        if id(self) in _with_floats:
+            self.try_floats(inputs)
         StandIn.build(self)  # `call` may have been called directly
         if not any(self is other for other in called):
             called.append(self)
@@ -119,6 +123,16 @@ class StandIn(Layer):
             whole = self.real()(*inputs.values(), *more, **extras) if more or extras else None
         outputs += tuple(whole[len(outputs) :]) if isinstance(whole, tuple | list) else ()
         return outputs if len(outputs) > 1 else outputs[0]
+
+    def try_floats(self, inputs: dict[str, Any]) -> None:
+        """Whether a float will do for a size is up to the student's own layer, if that runs at all."""
+        with listening():
+            try:
+                self.real()(*inputs.values())
+            except Exception:
+                return
+            _with_floats[id(self)](*inputs.values())
+        _real[id(self)] = _with_floats.pop(id(self))
 
     def real(self) -> Any:
         if id(self) not in _real:

@@ -15,7 +15,7 @@ SENTENCES = {
     Kind.UNSTEADY: "The same call gives another result the second time, so something that it "
     "changes outlives the call: a global, a default or an attribute of the class.",
     Kind.WRONG_TYPE: "It returns a {got}, where the task has a {wanted}.",
-    Kind.WRONG_SHAPE: "the {name} has the shape {got}, where the task has {wanted}.",
+    Kind.WRONG_SHAPE: "the shape of the {name} is {got}, where the task has {wanted}.",
     Kind.NOT_FINITE: "It gives NaN or infinity. Is there a division by 0, or a logarithm of it?",
     Kind.ROUNDED: "It rounds its result to {number} decimals.",
     Kind.SCALED: "Its result is {number} times what the task asks for.",
@@ -23,7 +23,7 @@ SENTENCES = {
     Kind.ONLY_SMALL: "It is right at small sizes and wrong at others, so some size is fixed or "
     "capped in the code.",
     Kind.MISSING: "{part} is missing{after}.",
-    Kind.UNUSED: "{part} is computed{after}, but its result is never used.",
+    Kind.UNUSED: "{part} is applied to {got}, but its result is never used{elsewhere}.",
     Kind.IDLE: "no dropout acts{after} in training. A Dropout is called, but is not told that this "
     "is training.",
     Kind.EXTRA: "{part} is applied to {on}, which the task does not ask for.",
@@ -71,6 +71,7 @@ NOUNS = {
     "BatchNormalization": "batch norm",
     "Dropout": "dropout",
     "Dense": "Dense layer",
+    "l2_normalize": "normalisation to unit length",
     "rearrangement": "reshape, transpose or join that moves values to other positions",
 }
 EACH = -1  # in place of a number
@@ -87,7 +88,10 @@ def sentence(cause: Cause) -> str:
     if cause.kind is Kind.CRASH:
         return describe_error(facts["raised"])
     words = {name: _words(name, fact) for name, fact in facts.items()}
-    if cause.kind in (Kind.EXTRA, Kind.MOVED, Kind.SHARED, Kind.MADE_ANEW) or "after" in facts:
+    if (
+        cause.kind in (Kind.EXTRA, Kind.UNUSED, Kind.MOVED, Kind.SHARED, Kind.MADE_ANEW)
+        or "after" in facts
+    ):
         words["part"] = _any(facts["part"])
     elif cause.kind is Kind.COUNT:
         words["part"] = _noun(facts["part"])
@@ -128,13 +132,13 @@ def _together(places: list[Place]) -> list[Place]:
 
 def _noun(place: Place) -> str:
     if place.kind in ARITHMETIC and place.slot:
-        return place.slot + " activation" * (place.kind == "activation")
+        return NOUNS.get(place.slot, place.slot + " activation" * (place.kind == "activation"))
     return NOUNS.get(place.kind, place.kind)
 
 
 def _any(place: Place) -> str:
     noun = _noun(place)
-    article = "an" if noun[:1] in "AEIOUaeiou" else "a"
+    article = "an" if noun.startswith((*"AEIOUaeiou", "LSTM")) else "a"
     return noun if place.kind == "Dropout" else f"{article} {noun}"
 
 
@@ -142,7 +146,7 @@ def _place(place: Place) -> str:
     if place.kind == "input":
         return f"`{place.slot}`"
     if place.kind == "output":
-        return f"the returned {place.slot or 'value'}"
+        return f"the returned {place.slot or 'result'}"
     if place.slot == "layers":
         return f"the {_noun(place)}s"
     part = f"{WHICH.get(place.number, f'the {place.number}th')} {_noun(place)}"

@@ -17,10 +17,10 @@ def of(name, experiment):
     )
 
 
-def following(run, count, max_length=9, ends=True, lead=60):
+def following(run, count, max_length=9, ends=True, lead=60, base=0.01):
     """A decoder that leads with these words in turn, whatever it is fed; the caption; and its feed."""
     words = (4 + run.rng.permutation(16)[:count]).tolist()
-    rows = 1 + lead * np.eye(20)[words + [END] * ends + [words[0]]] + np.arange(20) / 1000
+    rows = base + lead * np.eye(20)[words + [END] * ends + [words[0]]] + np.arange(20) / 1000
     found = run(rows=rows, max_length=max_length)
     caption = np.ravel(found["captions"][0]).tolist()
     return words, caption, found["fed"]
@@ -31,9 +31,9 @@ def feeding(run):
     tokens, states = zip(*fed[:4], strict=True)
     if tokens[0] != START:
         yield f"The first token that is fed to `step` is {tokens[0]}, and not START."
-    if len(tokens) > 1 and len(set(tokens)) == 1:
+    if len(tokens) > 1 and len(set(tokens)) == 1 and not any(choosing(run)):
         yield "`step` is fed the same token every time, and not the one that was just chosen."
-    elif words[0] in caption and list(tokens[1:]) != words[: len(tokens) - 1]:
+    elif not any(choosing(run)) and list(tokens[1:]) != words[: len(tokens) - 1]:
         yield "`step` is not fed the token that was just chosen."
     if list(states) != [0, 1, 2, 3][: len(states)]:
         yield "`step` is not given the state that its last call returned."
@@ -41,8 +41,7 @@ def feeding(run):
 
 def stopping(run):
     words, caption, fed = following(run, 3)
-    if words[0] not in caption and words[1] not in caption:
-        assert any(choosing(run))
+    if any(choosing(run)):
         return
     if caption[0] == START:
         yield "The caption begins with START, which it should leave out."
@@ -58,27 +57,35 @@ def stopping(run):
 def limit(run):
     captions = [following(run, 12, n, ends=False)[1] for n in (4, 7)]
     lengths = [sum(token != START for token in caption) for caption in captions]
+    if any(choosing(run)):
+        return
     assert lengths[0]
     if lengths[0] == lengths[1]:
         yield f"A caption that never ends has {lengths[0]} tokens, whatever `max_length` is."
-    elif lengths != [4, 7] and not any(choosing(run)) and len(captions[1]) != 7:
+    elif lengths != [4, 7] and len(captions[1]) != 7:
         yield f"With max_length=7, a caption that never ends has {lengths[1]} tokens."
 
 
 def choosing(run):
-    words, caption, fed = following(run, 3, ends=False)
-    chosen = [token for token, _ in fed[1:4]] + caption
-    assert chosen
-    if not set(words) & set(chosen):
-        least = set(chosen) <= {0, START}
-        yield "It takes the least likely token." if least else maybe("It ignores a certain token.")
+    found = run(rows=[0.01 + 60 * np.eye(20)[7] + np.arange(20) / 1000], max_length=6, times=8)
+    chosen = np.concatenate([np.ravel(caption) for caption in found["captions"]]).tolist()
+    chosen = [token for token in chosen if token != START]
+    assert chosen and len(found["fed"]) > 8
+    if set(chosen) == {0}:
+        yield "It takes the least likely token."
+    elif len(set(chosen)) > 8 and chosen.count(7) < len(chosen) / 3:
+        yield "It draws all tokens about equally often, even where one of them is all but certain."
+    else:
+        assert 7 in chosen
 
 
 def likeliest(run):
     yield from choosing(run)
-    words, caption, _ = following(run, 6, ends=False, lead=0.5)
-    if not any(choosing(run)) and len(set(words[:3]) & set(caption[:4])) < 3:
-        yield "It does not take the likeliest token where that leads by a little."
+    for base, where in ((1, "that leads by a little"), (-9, "all logits are negative")):
+        words, caption, _ = following(run, 6, ends=False, lead=0.5, base=base)
+        if not any(choosing(run)) and len(set(words[:3]) & set(caption[:4])) < 3:
+            yield f"It does not take the likeliest token where {where}."
+            return
 
 
 def draws(run, logits, times=1):
@@ -144,7 +151,7 @@ def asking(run):
         yield "A caption is scored against another image's references."
 
 
-def best_of_one(run):
+def best(run):
     [scores] = table(run, 1)
     found = run(table=[scores])["result"]
     names = {
@@ -155,14 +162,11 @@ def best_of_one(run):
         "that of its first reference": scores[0],
         "that of its last reference": scores[-1],
         "its best one divided by the number of its references": scores.max() / 4,
-        "100 times its best one": 100 * scores.max(),
     }
-    return named(np.mean(found), names), float(np.mean(found))
-
-
-def best(run):
-    name, found = best_of_one(run)
-    if name:
+    if named((found := float(np.mean(found))) / 100, names) is not None:
+        yield "The score is a percentage, and not a number from 0 to 1."
+        found /= 100
+    if name := named(found, names):
         yield f"An image's score is {name}."
     elif name is None:
         yield maybe(f"References that score {show(table(run, 1)[0])} give an image {found:.3g}.")
@@ -193,12 +197,16 @@ def over_images(run):
         yield f"{named(found['result'], names) or other}."
 
 
-def lit(run, corners, shade=0.5):
+def lit(run, corners, shade=0.5, width=70):
     """A plain image's picture at its four corners [4, 3], under weights that differ between them."""
     grid = np.full((7, 7), np.mean(corners), np.float32)
     grid[:3, :3], grid[:3, 4:], grid[4:, :3], grid[4:, 4:] = corners
-    found = np.asarray(run(image=np.full((70, 70, 3), shade), weights=grid.ravel() / grid.sum()))
-    return found[15::40, 15::40].reshape(4, 3), np.array(corners) / grid.sum(), found
+    found = np.asarray(run(image=np.full((70, width, 3), shade), weights=grid.ravel() / grid.sum()))
+    return (
+        found[15::40, 3 * width // 14 :: 4 * width // 7].reshape(4, 3),
+        np.array(corners) / grid.sum(),
+        found[..., 0],
+    )
 
 
 def picture_form(run):
@@ -213,7 +221,7 @@ def brightness(run):
     factors, share = np.sort(light[:, 0]) / 0.5, np.array(corners) / 5
     if not close(light, light[:, :1].repeat(3, 1), 0.02):
         yield "The colour channels are not all darkened alike."
-    elif close(light, dark, 0.02):
+    if close(light, dark, 0.02):
         yield "The picture shows the weights alone: the image is not in it."
     elif close(light - dark, 0.25, 0.02) and np.ptp(light):
         yield "The weights are added to the image, and not multiplied into it."
@@ -249,3 +257,5 @@ def places(run):
         yield "The grid is repeated across the image like tiles, and not enlarged."
     elif order != [0, 1, 2, 3] or len(set(found[:, 0])) < 4:
         yield ways.get(tuple(order), "The grid's cells do not land on their parts of the image.")
+    elif not close(lit(run, [1, 2, 3, 5], width=140)[0], found, 0.05):
+        yield "The grid fits a square image only: a cell's width does not follow the image's width."

@@ -74,9 +74,10 @@ def last_real_token(run):
     """The second sentence is padded."""
     steps, _, results = unrolled(run)
     [vectors], tokens = results.values(), run.cases[0]["inputs"]["tokens"]
-    if vectors.ndim == 3:
+    if vectors.shape[:-1] == tokens.shape:
         yield "The states of all steps are returned, and not one vector for each sentence."
         return
+    assert vectors.ndim == 2
     lengths = (tokens != 0).sum(1)
     for half in (0, 1):  # the wiring says if it is the wrong half
         states = np.stack([step["outputs"][half] for step in steps], 1)
@@ -110,7 +111,11 @@ def attended(run):
     regions[..., -3:] = np.eye(3)
     inputs = {"queries": queries, "regions": regions}
     found = run(**case | {"inputs": inputs, "fixture": case["fixture"] | {"neutral": True}})
-    contexts, weights = max(found.options, key=lambda each: np.ptp(each["the weights"])).values()
+    # The maps are identities only in an arrangement in which both numbers reach the weights.
+    contexts, weights = max(
+        found.options,
+        key=lambda each: sum(np.ptp(each["the weights"], axis).max() > 1e-5 for axis in (1, 2)),
+    ).values()
     if weights.shape[-1] == regions.shape[-1]:
         contexts, weights = weights, contexts
     return queries[..., :1], regions[:, None, :, 0], contexts, weights.reshape(2, 3, 3)

@@ -230,29 +230,29 @@ def ranks(run, similarities, owners):
     return np.array(run(similarities=np.float32(similarities), owners=np.array(owners)), float)
 
 
-IN_ORDER, SIDES = np.arange(12) // 3, ["sentences", "images"]
+IN_ORDER, SIDES = np.arange(20) // 5, ["sentences", "images"]
 COUNTING = ["put the least similar first", "are counted from 0, and not from 1"]
 
 
 def nearly_perfect(run, owners=IN_ORDER):
     """Similarities in which the true matches come first in every list."""
-    return 0.5 * (np.arange(4)[:, None] == owners) + run.rng.permutation(48).reshape(4, 12) / 200
+    return 0.5 * (np.arange(4)[:, None] == owners) + run.rng.permutation(80).reshape(4, 20) / 200
 
 
 def ranked(run):
     """What is wrong, by idea, as the ranks of matches that all come first, or all last, show it."""
     similarities, found = nearly_perfect(run), {}
     ends = np.array([ranks(run, sign * similarities, IN_ORDER) for sign in (1, -1)]).T
-    if close(abs(ends[:, 0] - ends[:, 1]), [3, 9]):
+    if close(abs(ends[:, 0] - ends[:, 1]), [3, 15]):
         ends, found["are returned in each other's places"] = ends[::-1], SIDES
-    for axis, side, pair, (first, last) in zip((1, 0), SIDES, ends, [(2, 11), (1, 4)], strict=True):
-        order = np.argsort(-similarities, axis)[IN_ORDER, np.arange(12)].mean()
+    for axis, side, pair, (first, last) in zip((1, 0), SIDES, ends, [(3, 18), (1, 4)], strict=True):
+        order = np.argsort(-similarities, axis)[IN_ORDER, np.arange(20)].mean()
         ways = {
             "": [first, last],
-            "count only the best of an image's true sentences": [1, 10],
-            "count only the worst of an image's true sentences": [3, 12],
-            "are summed, and not averaged": [12 * first, 12 * last],
-            "are summed over an image's sentences, and not averaged": [3 * first, 3 * last],
+            "count only the best of an image's true sentences": [1, 16],
+            "count only the worst of an image's true sentences": [5, 20],
+            "are summed, and not averaged": [20 * first, 20 * last],
+            "are summed over an image's sentences, and not averaged": [5 * first, 5 * last],
         }
         fits = [
             (way, s) for s in (0, 1) for way, each in ways.items() if close(np.sort(pair) + s, each)

@@ -8,6 +8,9 @@ import numpy as np
 
 from autograder.checks import maybe
 from autograder.checks.cases import close, named
+from autograder.checks.layers import probe
+
+MATRICES = "the number of weights in matrices"
 
 
 def attention(run, alike=True):
@@ -73,7 +76,10 @@ def findings(run):
     if not scale:
         other = maybe("The weights are no softmax of the products of queries and keys.")
         return {"softmax": other, "scale": other} | found
-    is_right = close(scale**-2, head_size, 0.01)
+    too_wide = run(probe("inventory"), **run.cases[0])[MATRICES] > 3 * embed_size * head_size
+    is_right = close(scale**-2, head_size, 0.01) or (
+        too_wide and close(scale**-2, embed_size, 0.01)
+    )
     if not close(total, 1):
         late = close(scale, 1) and close(total**-2, head_size, 0.01)
         found["scale"] = f"The weighted mean is multiplied by {total:.3g} after the softmax."

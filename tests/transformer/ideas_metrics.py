@@ -357,9 +357,9 @@ def repeated_words(run):
 def edges(run):
     a, b = fresh(run, 2)
     assert run(reference=[a], candidate=[a])
+    if score := run(reference=[a], candidate=[b]):
+        yield f"Lists with no word in common score {show(score)}: the overlap holds unshared words."
     if (score := run(reference=[], candidate=[])) != 1:
         yield f"Two empty lists score {show(score)}, and not 1."
     elif score := run(reference=[a], candidate=[]) or run(reference=[], candidate=[a]):
         yield f"One empty list against one with words scores {show(score)}, and not 0."
-    if score := run(reference=[a], candidate=[b]):
-        yield f"Lists with no word in common score {show(score)}: the overlap holds unshared words."

@@ -11,6 +11,7 @@ import numpy as np
 from autograder.checks import maybe
 from autograder.checks.cases import close, named
 from autograder.judge.compare import show
+from autograder.judge.verdict import Cause
 
 START, END, UNK, NEVER = "<START>", "<END>", "<UNK>", -25.0
 WORDS = ["a", "the", "dog", "cat", "runs", "sits", "fast"]
@@ -379,6 +380,8 @@ def scoring(run):
         yield way
     if way not in ("", NOT_SUMMED):
         return
+    if all(isinstance(each, Cause) for each in pruning(run)):
+        yield from own_scores(run)
 
     def divisor(words, penalty, ends=True):
         score, steps, text = only_beam(run, words, penalty, ends=ends)
@@ -411,6 +414,26 @@ def scoring(run):
         yield "The penalty is the same whatever `length_penalty` is."
     elif name is None:
         yield f"With length_penalty=2, the sum of a beam of 4 tokens is divided by {found[1]:.3g}."
+
+
+def own_scores(run):
+    """Two beams of one length differ in score by their own tokens alone, even after a third ends."""
+    for ends, when in (("fast", ""), (END, "Once a beam has finished, ")):
+        script = {"": {"a": 0.5, "the": 0.3, "dog": 0.2}, "a": {ends: 1.0}}
+        script |= {"the": {"cat": 0.95, "a": 0.05}, "dog": {"runs": 0.85, "a": 0.15}}
+        script |= {"the cat": {"sits": 0.9, "a": 0.1}, "dog runs": {"fast": 0.97, "a": 0.03}}
+        search = Search(run, script=script, beam_width=3)
+        rows = [(START, "the", "cat", "sits", END), (START, "dog", "runs", "fast", END)]
+        found = dict(search.results if search.raw else [])
+        scores = [found.get(" ".join(row[1:-1])) for row in rows]
+        if None in scores:
+            if when and not any(finishing(run)) and not any(form(run)):
+                yield maybe(f"{when}the others get each other's tokens or scores.")
+            return
+        totals = [TOTALS[summing(run)](search.steps(row)) for row in rows]
+        if not close(totals[0] / scores[0], totals[1] / scores[1]):
+            yield f"{when}a beam's score takes in log-probabilities that are another beam's.".capitalize()
+            return
 
 
 def order(run):

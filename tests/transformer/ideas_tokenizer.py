@@ -23,7 +23,8 @@ def everywhere(words, gap=" "):
     def caption(count):
         return gap.join(word for word in shuffled if word in words[:count])
 
-    lines = [caption(99) + gap + caption(99)] * 6 + [*map(caption, range(1, len(words)))]
+    whole = [caption(99) + gap + caption(99)] * 3
+    lines = [*whole, *map(caption, range(1, len(words))), *whole]
     return {f"{image}.jpg": lines for image in range(6)}
 
 
