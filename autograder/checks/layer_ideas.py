@@ -40,7 +40,7 @@ def trains(layer: Any, case: Case, found: Any, accepted: list[Any]) -> Cause | N
         return _about(layer, Cause(Kind.NO_WEIGHTS, tentative=True))
     for name, kind in OBSTACLES.items():
         if found[name]:
-            return _about(layer, Cause(kind, {"names": found[name]}, kind is Kind.IDLE_WEIGHTS))
+            return _about(layer, Cause(kind, {"names": found[name]}, name in ("idle", "stuck")))
     return None
 
 
@@ -61,7 +61,7 @@ def wiring(layer: Any, run: Run) -> Iterator[Cause]:
 
 def _is_about_parts(cause: Cause) -> bool:
     place = cause.facts.get("part") or next(iter(cause.facts.get("at", [])), Place(""))
-    counted = (Kind.MISSING, Kind.UNUSED, Kind.EXTRA, Kind.SETTING)
+    counted = (Kind.MISSING, Kind.UNUSED, Kind.EXTRA, Kind.REPLACED, Kind.SETTING)
     if cause.kind in counted and "training" not in (cause.facts.get("got") or ()):
         return place.kind not in {"Dropout", *ARITHMETIC}
     return cause.kind in (Kind.COUNT, Kind.SHARED, Kind.MADE_ANEW, Kind.UNTRACKED)

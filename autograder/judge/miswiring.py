@@ -160,6 +160,10 @@ class _Comparison:
                 got = self._sources(self._got(twins[0])[0])
                 yield Cause(Kind.MOVED, facts | {"got": got, "wanted": wanted})
                 continue
+            if others := [i for i in extra if wanted and self._sources(self._got(i)[0]) == wanted]:
+                extra.remove(others[0])
+                yield Cause(Kind.REPLACED, facts | {"other": _any_such(self.own[others[0]])})
+                continue
             if idle := [i for i in unused if _any_such(self.own[i]) == facts["part"]]:
                 unused.remove(idle[0])
                 yield Cause(Kind.UNUSED, facts | {"got": self._sources(self._got(idle[0])[0])})
@@ -284,11 +288,14 @@ def _is_miscounted(own: list[Part], task: list[Part], kind: str) -> bool:
 
 def _extent(cause: Cause) -> float:
     """Of two accounts with as many differences, the one that involves fewer tensors is nearer."""
+    got, wanted = (cause.facts.get(name) for name in ("got", "wanted"))
+    is_unmoved = got == wanted and cause.facts.get("other") in (None, cause.facts.get("part"))
     tensors = sum(len(each) for each in cause.facts.values() if isinstance(each, list))
-    if cause.kind is Kind.MOVED:  # it is two things: something too many, and something lacking
-        return (
-            1.3 * (1 + (cause.facts["got"] == cause.facts["wanted"])) + 0.1 * cause.facts["times"]
-        )
+    if cause.kind in (
+        Kind.MOVED,
+        Kind.REPLACED,
+    ):  # it is two things: something too many, and something lacking
+        return 1.3 * (1 + is_unmoved) + 0.1 * cause.facts["times"]
     return 1 + 0.1 * cause.facts["times"] + 0.01 * tensors
 
 

@@ -114,6 +114,11 @@ class _Reader:
             ):
                 return feed
             return Feed({self.step("rearrangement", "", feed, x): 1.0})
+        if inside and x.ndim > 1:  # joined to something else, which is read by itself
+            known = np.isin(x, np.concatenate([y.ravel() for y in inside.values()]))
+            rest = ~known.reshape(-1, x.shape[-1]).all(0)
+            if not rest.all() and (other := self.feed(x[..., rest])):
+                return Feed(dict.fromkeys(inside, 1.0) | other.terms, joined=True)
         for source, y in floats.items():
             if x.size < y.size and np.isin(x, y).all():
                 return Feed({self.step("slice", "", Feed({source: 1.0}), x): 1.0})

@@ -44,6 +44,7 @@ class Listener:
     disturbed: int | None = None
     calls: list[Call] = field(default_factory=list)
     idle_dropouts: int = 0
+    is_trying: bool = False  # an RNN tries its cell once before the first step
 
 
 _listeners: list[Listener] = []
@@ -63,11 +64,9 @@ def heard(call: Call, compute: Callable[[], Any]) -> Any:
     if not (_listeners and tf.executing_eagerly()):
         return compute()
     calls = _listeners[-1].calls
-    is_cell = hasattr(call.part, "state_size")
-    # An RNN tries its cell once before the first step.
-    tried = is_cell and calls and calls[-1].part is call.part
-    if tried and all(map(np.array_equal, calls[-1].inputs.values(), call.inputs.values())):
-        calls.pop()
+    if (is_cell := hasattr(call.part, "state_size")) and _listeners[-1].is_trying:
+        _listeners[-1].is_trying = False
+        return compute()
     calls.append(call)
     index, output = len(calls) - 1, compute()
     if index == _listeners[-1].disturbed:
@@ -152,6 +151,8 @@ def take_over() -> None:
     call_layer = Layer.__call__
 
     def call(layer: Any, *args: Any, **kwargs: Any) -> Any:
+        if _listeners and isinstance(layer, keras.layers.RNN):
+            _listeners[-1].is_trying = not layer.unroll
         if not type(layer).__module__.startswith("keras"):
             return call_layer(layer, *args, **kwargs)
         if "epsilon" in vars(layer):

@@ -83,6 +83,8 @@ def inventory(
     made = specimen(submission, sizes, fixture).built(inputs)
     with listening() as heard:
         results = made.run(inputs, training=True)
+    for call in {c.kind: c for c in heard.calls if isinstance(c.part, StandIn)}.values():
+        call.part.try_floats(call.inputs)
     parts = {id(call.part): call for call in heard.calls if call.part and not _has_kernel(call)}
     return {
         "the parts without a matrix": sorted(

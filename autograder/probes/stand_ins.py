@@ -4,6 +4,7 @@ They compute nonsense of the right shape, which depends on every input in its pr
 """
 
 import inspect
+from contextlib import suppress
 from inspect import Parameter
 from typing import Any
 
@@ -11,11 +12,12 @@ import tensorflow as tf
 
 from autograder.probes.keras_hooks import Call, Layer, heard, listening, pattern
 from autograder.worker.submission import Submission
+from autograder.worker.unfit import Unfit
 
 called: list[Any] = []  # in the order of their first calls, in this run of the layer
 _made_with: dict[int, Any] = {}  # by a stand-in's id: as attributes, Keras would track these
 _real: dict[int, Any] = {}
-_with_floats: dict[int, Any] = {}
+_floats: dict[int, dict[str, float]] = {}  # the sizes that were given as floats
 _classes: dict[str, type] = {}
 
 
@@ -80,10 +82,8 @@ class StandIn(Layer):
         super().__init__(name=name)
         sizes, more, extras = _bind(self.form["made_with"], args, kwargs)
         _made_with[id(self)] = self, sizes, more, extras
-        if floats := [key for key, size in sizes.items() if isinstance(size, float) and size >= 1]:
-            _with_floats[id(self)] = self.real()
-            sizes.update({key: int(sizes[key]) for key in floats})
-            del _real[id(self)]
+        _floats[id(self)] = {k: s for k, s in sizes.items() if isinstance(s, float) and s >= 1}
+        sizes.update({key: int(size) for key, size in _floats[id(self)].items()})
         for key, size in sizes.items():
             setattr(self, key, size)
 
@@ -100,8 +100,6 @@ class StandIn(Layer):
         if "training" in inputs:
             settings["training"] = bool(inputs.pop("training"))
         extras = {key: value for key, value in extras.items() if key not in ("training", "mask")}
-        if id(self) in _with_floats:
-            self.try_floats(inputs)
         StandIn.build(self)  # `call` may have been called directly
         if not any(self is other for other in called):
             called.append(self)
@@ -126,20 +124,28 @@ class StandIn(Layer):
 
     def try_floats(self, inputs: dict[str, Any]) -> None:
         """Whether a float will do for a size is up to the student's own layer, if that runs at all."""
-        with listening():
-            try:
-                self.real()(*inputs.values())
-            except Exception:
-                return
-            _with_floats[id(self)](*inputs.values())
-        _real[id(self)] = _with_floats.pop(id(self))
+
+        def runs(**sizes: float) -> bool:
+            with suppress(Exception):
+                return self._made_real(**sizes)(*inputs.values()) is not None
+            return False
+
+        if (floats := _floats[id(self)]) and not runs(**floats) and runs():
+            name, size = next(iter(floats.items()))
+            raise Unfit(
+                f"{type(self).__name__} is made with {name}={size}, and fails because that is a "
+                "float. Which division gives a whole number?"
+            )
 
     def real(self) -> Any:
         if id(self) not in _real:
-            _, sizes, more, extras = _made_with[id(self)]
-            real_class = self.submission.original(self.submission.file, type(self).__name__)
-            _real[id(self)] = real_class(*sizes.values(), *more, **extras)
+            _real[id(self)] = self._made_real()
         return _real[id(self)]
+
+    def _made_real(self, **changes: float) -> Any:
+        _, sizes, more, extras = _made_with[id(self)]
+        real_class = self.submission.original(self.submission.file, type(self).__name__)
+        return real_class(*(sizes | changes).values(), *more, **extras)
 
     def __getattr__(self, name: str) -> Any:
         if not self.submission.called_by_student():

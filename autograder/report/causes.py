@@ -27,6 +27,7 @@ SENTENCES = {
     Kind.IDLE: "no dropout acts{after} in training. A Dropout is called, but is not told that this "
     "is training.",
     Kind.EXTRA: "{part} is applied to {on}, which the task does not ask for.",
+    Kind.REPLACED: "{other} stands where the task has {part}{elsewhere}.",
     Kind.COUNT: "the number of {part}s that the result comes from is {got}, where the task has "
     "{wanted}.",
     Kind.MOVED: "{part} is applied to {got}, and none to {wanted}{elsewhere}.",
@@ -88,12 +89,7 @@ def sentence(cause: Cause) -> str:
     if cause.kind is Kind.CRASH:
         return describe_error(facts["raised"])
     words = {name: _words(name, fact) for name, fact in facts.items()}
-    if (
-        cause.kind in (Kind.EXTRA, Kind.UNUSED, Kind.MOVED, Kind.SHARED, Kind.MADE_ANEW)
-        or "after" in facts
-    ):
-        words["part"] = _any(facts["part"])
-    elif cause.kind is Kind.COUNT:
+    if cause.kind is Kind.COUNT:
         words["part"] = _noun(facts["part"])
     others = facts.get("times", 1) - 1
     words["elsewhere"] = f" (and likewise in {others} more)" * (others > 0)
@@ -109,7 +105,7 @@ def sentence(cause: Cause) -> str:
 
 def _words(name: str, fact: Any) -> str:
     if isinstance(fact, Place):
-        return _place(fact)
+        return _any(fact) if name in ("part", "other") else _place(fact)
     if isinstance(fact, dict):
         return ", ".join(f"{key}={value}" for key, value in fact.items())
     if name == "names":

@@ -119,7 +119,7 @@ def distribution(run):
     if first == second:
         yield "Every caption is the same one, as when a generator is seeded afresh in each call."
     if max(first) > 11 and len(set(first)) > 14:
-        yield "It draws nearly evenly, as when probabilities are taken for logits."
+        yield "Its draws hardly follow the logits: a token whose logit is 38 lower still comes up."
     elif sum(token < 4 for token in first) < 0.45 * len(first) and max(first) < 12:
         yield "It draws in proportion to the raw logits, and not to their softmax."
     elif len(set(draws(run, np.linspace(38, 38.1, 120))[0])) < 80:

@@ -134,7 +134,7 @@ def softmax(run):
     if close(weights, 1):
         yield "The softmax is taken over an axis of length 1, so every weight is 1."
     elif axis is None:
-        yield "The weights do not sum to 1 over the regions: there is no softmax."
+        yield "The weights that are returned do not sum to 1 over the regions: no softmax has acted."
     elif axis != 2:
         yield f"The softmax is taken over {axes[axis]}, and not over the regions."
 
@@ -175,6 +175,8 @@ def contexts(run):
         yield "A context is made of the projected regions, and not of the regions as they came in."
     elif close(found[..., -3:], weights / 3):
         yield "The weighted regions are averaged, and not summed, so a context is too small."
-    elif not close(found[..., -3:], weights):
+    elif not close(found[..., -3:], weights) and not (
+        any(softmax(run)) and close(found[..., -3:].sum(2), 1)
+    ):
         own = show(weights[0, 0].round(2))
         yield f"A context is not the sum of the regions under the weights that are returned, {own}."

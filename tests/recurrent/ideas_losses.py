@@ -7,6 +7,7 @@ from autograder.checks.cases import close, named, normal
 from autograder.judge.compare import show
 
 PAD, UNKNOWN, START, END, VOCABULARY = *range(4), 9
+ACROSS = "The softmax is taken over a sentence's positions, and not over the vocabulary"
 
 
 def loss_at(run, targets, leads):
@@ -27,10 +28,16 @@ def per_token(run):
         "The logits go through a softmax twice": np.log(np.exp(odds) + others) - odds,
         "The logits are taken for probabilities, with no softmax": np.log(VOCABULARY + leads)
         - np.log(1 + leads),
-        "The logits are taken for probabilities": np.log(VOCABULARY) + 0 * leads,
         "The loss is made of the target's probability, and not of its logarithm": odds,
         "The loss is made of the target's raw logit, with no softmax": 1 + leads,
     }
+    unmoved = {
+        "The logits are taken for probabilities": np.log(VOCABULARY),
+        ACROSS: np.log(3),
+    }
+    for name, each in unmoved.items():
+        if close(found, each) or close(found, 3 * each):
+            return name, found[0] / each
     for name, each in ways.items():
         if found[0] and close(found / each, found[0] / each[0]):
             return name, found[0] / each[0]
@@ -56,6 +63,8 @@ def masking(run):
         moved[0, position, ::2] += 0.3
         return not close(*(np.sum(run(targets=targets, logits=x)) for x in (logits, moved)), 1e-5)
 
+    if per_token(run)[0] == ACROSS:  # then every position matters
+        return
     counted = [*map(matters, range(7))]
     assert any(counted)
     if counted == [False] * 5 + [True] * 2:
@@ -81,7 +90,7 @@ def reduction(run):
     targets = np.int32([[5, 5, 5, 5], [5, PAD, PAD, PAD], [5, 5, PAD, PAD]])
     if shape := np.shape(run(targets=targets, logits=np.ones((3, 4, VOCABULARY), np.float32))):
         yield f"The loss has the shape {shape}, and is not one number."
-    elif not any(masking(run)):
+    elif not any(masking(run)) and per_token(run)[0] != ACROSS:
         one = loss_at(run, [[5]], 1)
         assert one
         share = loss_at(run, targets, 1) / one
@@ -109,9 +118,8 @@ def every_pair(run):
 
 
 def agreement(run):
-    same, across, opposite = np.diag(
-        cosines(run, np.eye(3), np.eye(3)[[0, 2, 2]] * [[1], [1], [-1]])
-    )
+    second = np.eye(4)[[0, 3, 2, 1]] * [[1], [1], [-1], [1]]
+    same, across, opposite, _ = np.diag(cosines(run, np.eye(4), second))
     if same < across:
         yield "The result is a distance: it is lowest where two vectors agree."
     elif not close([across, opposite], [0, -same]) or not same:
@@ -243,7 +251,9 @@ def ranked(run):
     """What is wrong, by idea, as the ranks of matches that all come first, or all last, show it."""
     similarities, found = nearly_perfect(run), {}
     ends = np.array([ranks(run, sign * similarities, IN_ORDER) for sign in (1, -1)]).T
+    skewed = ranks(run, similarities * [[-1], [1], [1], [1]], IN_ORDER)
     if close(abs(ends[:, 0] - ends[:, 1]), [3, 15]):
+        skewed = skewed[::-1]
         ends, found["are returned in each other's places"] = ends[::-1], SIDES
     for axis, side, pair, (first, last) in zip((1, 0), SIDES, ends, [(3, 18), (1, 4)], strict=True):
         order = np.argsort(-similarities, axis)[IN_ORDER, np.arange(20)].mean()
@@ -264,6 +274,8 @@ def ranked(run):
             way = f"average {pair[0]:.3g} where every true match comes first, and not {first}"
         elif pair[0] > pair[1]:
             found.setdefault("put the least similar first", []).append(side)
+        if way == "" and axis == 1 and close(abs(skewed[0] - pair[0]), 1):
+            way = "are summed up by their median, and not by their mean"
         if from_zero:
             found.setdefault("are counted from 0, and not from 1", []).append(side)
         if way:

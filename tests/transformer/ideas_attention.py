@@ -76,7 +76,11 @@ def findings(run):
     if not scale:
         other = maybe("The weights are no softmax of the products of queries and keys.")
         return {"softmax": other, "scale": other} | found
-    too_wide = run(probe("inventory"), **run.cases[0])[MATRICES] > 3 * embed_size * head_size
+    square = dict.fromkeys(run.cases[0]["inputs"], np.ones((1, 1, embed_size), np.float32))
+    too_wide = (
+        run(probe("inventory"), **run.cases[0] | {"inputs": square})[MATRICES]
+        > 3 * embed_size * head_size
+    )
     is_right = close(scale**-2, head_size, 0.01) or (
         too_wide and close(scale**-2, embed_size, 0.01)
     )
@@ -88,7 +92,8 @@ def findings(run):
     elif not is_right:
         names = {
             "are not scaled before the softmax": 1,
-            "are divided by `head_size`, and not by its root once": 1 / head_size,
+            "are divided by `head_size`, and not by its root, as when they are scaled twice": 1
+            / head_size,
             "are multiplied by the root of `head_size`, and not divided": head_size**0.5,
             "are divided by the root of `embed_size`, and not of the head's size": embed_size**-0.5,
             "are divided by `embed_size`, and not by the root of the head's size": 1 / embed_size,

@@ -173,6 +173,10 @@ def tables(run):
         }
         meaning = meanings.get(size, f"is {show(size)} when `word2idx` has {len(forward)} tokens")
         yield f"`vocab_size` {meaning}, so it is not the size of the vocabulary."
+        return
+    forward, _, size = run(captions=captions, min_word_freq=1, max_vocab_size=6).values()
+    if size != len(forward):
+        yield "`vocab_size` also counts the words that `max_vocab_size` cuts off."
 
 
 def encoded(run, caption, *flag):
@@ -326,6 +330,9 @@ def filling(run):
         yield f"The padding goes {side} the sequence, whatever `padding` is."
     elif not (behind[0] and in_front[1]):
         padding, row = ("pre", pre) if behind[0] else ("post", post)
+        if sequence[::-1] in (row[:2], row[-2:]):
+            yield f'With "{padding}", a sequence comes out reversed.'
+            return
         yield f'With "{padding}" and max_length=5, {sequence} becomes {show(row)}.'
 
 
@@ -334,7 +341,7 @@ def truncation(run):
     swapped = rows(run, [7], "post")[-1] == 7
     for padding, accepted in (("post", [ids[:5]]), ("pre", [ids[:5], ids[3:]])):
         row = rows(run, ids, padding)
-        if len(row) > 8 or row in accepted or (swapped and row == ids[3:]):
+        if len(row) > 8 or row in accepted or row[::-1] in accepted or (swapped and row == ids[3:]):
             continue
         if row == ids[3:]:
             yield 'With "post", a long sequence keeps its last ids, and not its first.'
