@@ -18,7 +18,7 @@ from pathlib import Path
 import psutil
 from grading_peers import ASSIGNMENT, COURSE, PUBLIC, write_for_otter
 
-from autograder.author.catalogue import edited_reference, load_catalogue
+from autograder.author.catalogue import Entry, edited_reference, load_catalogue
 from autograder.sandbox.pool import cores
 from autograder.writing import write_tree
 
@@ -71,9 +71,14 @@ def grading(bench: Bench) -> None:
     notebook["cells"][-1]["outputs"] = [picture]
     heavy = write_tree(bench.folder / "heavy", {"recurrent.ipynb": json.dumps(notebook)})
 
+    faulty = write_tree(
+        bench.folder / "faulty", edited_reference(ASSIGNMENT, PUBLIC.layout, *_slips())
+    )
+
     grade, solved = COURSE / "run_autograder", [*PYTEST, "--submission=reference"]
     commands: dict[str, list[object]] = {
         "run_autograder": [grade, "reference", "100/100"],
+        "the same, with a mistake in every file": [grade, faulty, "needs work"],
         "the same, among 20,000 other files": [grade, large, "100/100"],
         "run_autograder, recurrent": [grade, "reference", "--assignment=recurrent", "100/100"],
         "the same, with 100 MB of outputs": [grade, heavy, "--assignment=recurrent", "100/100"],
@@ -100,6 +105,12 @@ def grading(bench: Bench) -> None:
         for file in PUBLIC.layout.files:
             bench.time(f"watch mode, saving {Path(file).name}", partial(save, file), rounds=3)
         watcher.terminate()
+
+
+def _slips() -> list[Entry]:
+    mistakes = [entry for entry in load_catalogue(ASSIGNMENT) if entry.kind == "mistake"]
+    random.Random(0).shuffle(mistakes)
+    return [*{PUBLIC.layout.task_files[entry.task]: entry for entry in mistakes}.values()]
 
 
 def _peers(folder: Path) -> dict[str, tuple[Callable[..., None], str]]:

@@ -1,7 +1,7 @@
 """The same checks, cases and goldens in the usual form: one process that imports the submission.
 
 As a script, it is a plain gradescope-utils harness. otter-grader runs it through `write_for_otter`.
-Neither confines the submission or gives a hint, which favours them.
+Neither confines the submission or runs the experiments that find causes, which favours them.
 """
 
 import importlib
@@ -17,12 +17,12 @@ from gradescope_utils.autograder_utils.decorators import weight
 from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
 
 from autograder import wire
-from autograder.checks import Comparison, Student
 from autograder.course import Assignment
 from autograder.goldens import open_goldens
-from autograder.judge.verdict import faults_by_reading
+from autograder.judge.asking import Comparison, Student
+from autograder.judge.exact import faults_by_reading
 from autograder.judge.workers import tree_settings
-from autograder.upload.modules import read_submission
+from autograder.upload.read import read_upload
 from autograder.worker.submission import Submission
 from autograder.writing import write_tree
 
@@ -33,11 +33,13 @@ PUBLIC, STAFF = map(open_goldens, (ASSIGNMENT.public_goldens, ASSIGNMENT.staff_g
 
 def all_checks() -> list[tuple[str, Any, Any]]:
     """Each check's key, class and function."""
-    sys.path.insert(0, str(ASSIGNMENT.checks))
+    sys.path.insert(0, str(COURSE))
     return [
         (f"{path.stem}.{title}.{name}", task, function)
         for path in sorted(ASSIGNMENT.checks.glob("test_*.py"))
-        for title, task in vars(importlib.import_module(path.stem)).items()
+        for title, task in vars(
+            importlib.import_module(f"tests.{ASSIGNMENT.name}.{path.stem}")
+        ).items()
         if title.startswith("Test")
         for name, function in vars(task).items()
         if name.startswith("test_")
@@ -49,9 +51,9 @@ class InProcess:
         self.tree, self.key, self.asked = tree, key, 0
 
     def settle(self, comparison: Comparison) -> None:
-        module, _, name = f"probes.{comparison.probe.function}".rpartition(".")
-        probe = partial(getattr(importlib.import_module(module), name), **comparison.probe.settings)
-        for goldens in [PUBLIC] if comparison.drawn is None else [PUBLIC, STAFF]:
+        probe = partial(self.tree.probe(comparison.probe.function), **comparison.probe.settings)
+        sources = [PUBLIC] if comparison.drawn is None else [PUBLIC, STAFF]
+        for goldens in [] if comparison.experiment else sources:
             expected = goldens.expected(f"{self.key}#{self.asked}")
             cases = wire.loads(wire.dumps(expected.cases))
             outcomes = [wire.plain(probe(self.tree, **case)) for case in cases]
@@ -63,7 +65,7 @@ def checks_of(upload: str) -> list[Callable[[], None]]:
     import keras  # noqa: F401
 
     layout, scratch = PUBLIC.layout, tempfile.TemporaryDirectory()
-    settings = tree_settings(ASSIGNMENT, layout, read_submission(Path(upload), layout))
+    settings = tree_settings(ASSIGNMENT, layout, read_upload(Path(upload), layout))
     tree = Submission(Path(scratch.name), fatal={}, **settings)
 
     def run(key: str, task: Any, function: Any, keep_alive: object = scratch) -> None:

@@ -7,7 +7,8 @@ import itertools
 import math
 import subprocess
 import sys
-from collections import defaultdict
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -15,12 +16,15 @@ from unittest import mock
 COURSE = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(COURSE))
 
+from autograder.author.catalogue import load_catalogue  # noqa: E402
+from autograder.author.record import Job, Survey, answer  # noqa: E402
 from autograder.course import Assignment, assignment_names  # noqa: E402
 from autograder.goldens import open_goldens  # noqa: E402
-from autograder.judge import verdict  # noqa: E402
+from autograder.judge import exact as judging  # noqa: E402
 from autograder.judge.compare import TOLERANCE, distance  # noqa: E402
 from autograder.judge.grade import grade_upload  # noqa: E402
 from autograder.sandbox import launch  # noqa: E402
+from autograder.sandbox.pool import on_all_cores  # noqa: E402
 
 ASSIGNMENTS = [Assignment.load(COURSE, name) for name in assignment_names(COURSE)]
 
@@ -35,7 +39,7 @@ def noise(threads: str, onednn: str) -> float:
         distances.append(distance(expected, actual))
         return distances[-1] <= TOLERANCE
 
-    with mock.patch.object(verdict, "same", same):
+    with mock.patch.object(judging, "same", same):
         for assignment in ASSIGNMENTS:
             assert grade_upload(assignment, assignment.reference).score == 100
     return max(found for found in distances if found <= TOLERANCE)
@@ -43,14 +47,22 @@ def noise(threads: str, onednn: str) -> float:
 
 def nearest_mistake(assignment: Assignment) -> tuple[float, str]:
     """A mistake's distance is that of the comparison that shows it best, to the nearest reading."""
-    goldens, distances = open_goldens(assignment.public_goldens), defaultdict(list)
-    for kind, _, key in (name.partition("/") for name in goldens.entries()):
-        for mistake in goldens.mistakes(key) if kind == "mistakes" else []:
-            readings = goldens.expected(key).outputs
-            distances[mistake.id].append(min(distance(one, mistake.outputs) for one in readings))
-    names = open_goldens(assignment.staff_goldens).about["mistakes"]
+    goldens = open_goldens(assignment.public_goldens)
+    survey = Survey(assignment, goldens.layout, goldens.seed)
+    exact = [q for q in survey.questions if not survey.comparisons[q.key].experiment]
+    jobs = [
+        Job(entry, [replace(q, staff=[]) for q in exact if entry.task in q.check.tasks])
+        for entry in load_catalogue(assignment)
+        if entry.kind == "mistake"
+    ]
+    gaps = []
+    for job, results in on_all_cores(partial(answer, assignment, goldens.layout), jobs, "Mistakes"):
+        each = (
+            min(distance(one, got) for one in goldens.expected(key).outputs)
+            for key, got in results.items()
+        )
+        gaps.append((max(each), job.entry.name if job.entry else ""))
     # One within the tolerance has the wrong type, or is rounded, and a rule of its own catches it.
-    gaps = ((max(found), names[mistake]) for mistake, found in distances.items())
     return min(gap for gap in gaps if gap[0] > TOLERANCE)
 
 

@@ -11,7 +11,7 @@ from autograder.judge.wiring import OUTPUT, Part, read_wiring
 from autograder.tensors import leaves
 
 DIFFERENCE_SHARE = 0.25  # of the wiring's points
-ARITHMETIC = {"activation", "pooling", "slice", "rearrangement"}
+ARITHMETIC = {"activation", "pooling", "product", "slice", "rearrangement"}
 OBSTACLES = {
     "frozen": Kind.FROZEN,
     "cut off": Kind.CUT_OFF,

@@ -100,19 +100,19 @@ class _Comparison:
         if feed is None:
             return None
         terms: dict[Source, float] = {}
-        joined = feed.joined
+        axis = feed.axis
         for (index, number), factor in feed.terms.items():
             if isinstance(index, str) or index in names:
                 terms[names.get(index, index), number] = factor  # type: ignore[arg-type]
                 continue
-            if feed.joined and not _is_wrapper(parts[index]):
+            if feed.axis is not None and not _is_wrapper(parts[index]):
                 continue
             inner = self._bypassed(parts, names, next(iter(parts[index].feeds.values())))
             if inner is None:
                 return None
             terms |= {source: factor * each for source, each in inner.terms.items()}
-            joined |= inner.joined
-        return Feed(terms, joined and len(terms) > 1)
+            axis = inner.axis if axis is None else axis
+        return Feed(terms, axis if len(terms) > 1 else None)
 
     def _got(self, index: int) -> list[Feed | None]:
         return [self._bypassed(self.own, self.pairing, f) for f in self.own[index].feeds.values()]
@@ -141,7 +141,9 @@ class _Comparison:
     def _sources(self, feed: Feed | None) -> list[Place] | None:
         if not feed or len(feed.terms) < 2:
             return feed and self._places(feed.terms)
-        return [Place("join" if feed.joined else "sum", terms=tuple(self._places(feed.terms)))]
+        return [
+            Place("sum" if feed.axis is None else "join", terms=tuple(self._places(feed.terms)))
+        ]
 
     def _unpaired(self) -> Iterator[Cause]:
         extra = [i for i, p in enumerate(self.own) if i not in self.pairing and self._counts(p)]
@@ -255,13 +257,13 @@ class _Comparison:
         kept = task.terms.keys() & own.terms.keys()
         if not odd:
             facts["wanted"] = self._places(kept)
-            if own.joined != task.joined:
-                return Cause(Kind.JOINED if own.joined else Kind.NOT_JOINED, facts)
+            if own.axis != task.axis:
+                return Cause(Kind.JOINED, facts | {"axis": own.axis, "right axis": task.axis})
             source = next(source for source in kept if own.terms[source] != task.terms[source])
             scaled = {"got": self._places([source]), "number": own.terms[source]}
             return Cause(Kind.FACTOR, facts | scaled)
         latest = max((index for index, _ in task.terms if isinstance(index, int)), default=None)
-        if lost and not task.joined and latest is not None and (latest, 0) in kept:
+        if lost and task.axis is None and latest is not None and (latest, 0) in kept:
             before = {index for index, _ in task.terms if index != latest}
             before |= {i for index in before for i in _ancestors(self.task, index)}
             between = sorted({latest, *_ancestors(self.task, latest)} - before)

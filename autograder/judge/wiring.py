@@ -4,6 +4,7 @@ What goes into a part is a sum of earlier tensors, perhaps through an activation
 their entries. Least squares finds the terms exactly, whatever the code's names, helpers or style.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -42,10 +43,10 @@ INVERSES = {"relu": lambda y: (y, y > 0), "tanh": lambda y: (np.arctanh(y), abs(
 
 @dataclass(frozen=True)
 class Feed:
-    """What goes into a part: each source with its factor, added up or `joined` side by side."""
+    """What goes into a part: each source with its factor, added up or joined along an `axis`."""
 
     terms: dict[Source, float]
-    joined: bool = False
+    axis: int | None = None  # -1 is side by side
 
 
 @dataclass
@@ -95,30 +96,30 @@ class _Reader:
             return None
         if not x.any():
             return Feed({})
-        alike = {source: y for source, y in self.known.items() if y.size == x.size}
+        spread = {source: _spread(y, x) for source, y in self.known.items()}
+        alike = {source: y for source, y in spread.items() if y.size == x.size}
         if terms := _fit(x, alike):
             return Feed(terms)
-        return self._copied(x) or self._stepped(x, alike)
+        return self._copied(x) or self._stepped(x, alike) or self._multiplied(x, alike)
 
     def _copied(self, x: np.ndarray) -> Feed | None:
         """Entries that are moved about keep their exact values."""
         floats = {source: y for source, y in self.known.items() if y.dtype == x.dtype and y.any()}
         inside = {source: y for source, y in floats.items() if np.isin(y, x).all()}
         if inside and np.isin(x, np.concatenate([y.ravel() for y in inside.values()])).all():
-            feed = Feed(dict.fromkeys(inside, 1.0), joined=len(inside) > 1)
-            repeated = not feed.joined and x.size > next(iter(inside.values())).size
-            if x.size < sum(y.size for y in inside.values()):  # ids repeat, so all may be in a part
-                return Feed({self.step("slice", "", feed, x): 1.0})
-            if repeated or (
-                feed.joined and all(_columns(y) <= _columns(x) for y in inside.values())
-            ):
-                return feed
-            return Feed({self.step("rearrangement", "", feed, x): 1.0})
+            terms, pieces = dict.fromkeys(inside, 1.0), [*inside.values()]
+            if len(pieces) == 1 and x.size != pieces[0].size:  # ids recur, so a slice may hold all
+                repeated = x.size > pieces[0].size
+                return Feed(terms if repeated else {self.step("slice", "", Feed(terms), x): 1.0})
+            if len(pieces) > 1 and (axis := _axis_of_join(x, pieces)) is not None:
+                return Feed(terms, axis)
+            whole = Feed(terms, -1 if len(pieces) > 1 else None)
+            return Feed({self.step("rearrangement", "", whole, x): 1.0})
         if inside and x.ndim > 1:  # joined to something else, which is read by itself
             known = np.isin(x, np.concatenate([y.ravel() for y in inside.values()]))
             rest = ~known.reshape(-1, x.shape[-1]).all(0)
             if not rest.all() and (other := self.feed(x[..., rest])):
-                return Feed(dict.fromkeys(inside, 1.0) | other.terms, joined=True)
+                return Feed(dict.fromkeys(inside, 1.0) | other.terms, -1)
         for source, y in floats.items():
             if x.size < y.size and np.isin(x, y).all():
                 return Feed({self.step("slice", "", Feed({source: 1.0}), x): 1.0})
@@ -139,6 +140,28 @@ class _Reader:
                 if np.allclose(STEPS["activation", name](whole), x.ravel(), atol=1e-2):
                     return Feed({self.step("activation", name, Feed(terms), x): 1.0})
         return None
+
+    def _multiplied(self, x: np.ndarray, alike: dict[Source, np.ndarray]) -> Feed | None:
+        """A sum in which one term is a product, as where a gate acts."""
+        for (one, y), (other, z) in itertools.combinations(alike.items(), 2):
+            product = (y.ravel() * z.ravel()).reshape(x.shape)
+            if (terms := _fit(x, alike | {("", 0): product})) and (factor := terms.pop(("", 0), 0)):
+                made = self.step("product", "", Feed({one: 1.0, other: 1.0}), product)
+                return Feed(terms | {made: factor})
+        return None
+
+
+def _spread(y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """One vector for each example may be added at every position."""
+    fits = y.ndim == 2 < x.ndim and y.shape == (len(x), x.shape[-1])
+    return np.broadcast_to(np.expand_dims(y, (*range(1, x.ndim - 1),)), x.shape) if fits else y
+
+
+def _axis_of_join(x: np.ndarray, pieces: list[np.ndarray]) -> int | None:
+    if all(_columns(y) <= _columns(x) for y in pieces):
+        return -1
+    longer = [a for a, size in enumerate(pieces[0].shape) if x.shape[a : a + 1] != (size,)]
+    return longer[0] if len(longer) == 1 and longer[0] < x.ndim - 1 == pieces[0].ndim - 1 else None
 
 
 def _columns(x: np.ndarray) -> set[bytes]:

@@ -48,8 +48,7 @@ SENTENCES = {
     Kind.ADDED: "{at} also {takes} in {got}, which the task does not ask for.",
     Kind.SWAPPED: "{at} {has} {names} in each other's places.",
     Kind.FACTOR: "{at} {gets} {got} multiplied by {number}.",
-    Kind.NOT_JOINED: "{at} {gets} {wanted} added up or averaged, and not joined side by side.",
-    Kind.JOINED: "{at} {gets} {wanted} joined side by side, and not added up.",
+    Kind.JOINED: "{at} {gets} {wanted} {axis}, and not {right axis}.",
     Kind.UNREADABLE: "on the way from {wanted} to {at}, there is arithmetic that the task does not "
     "have, such as a product or a constant.",
     Kind.IGNORES: "the result does not depend on {names} at all.",
@@ -73,8 +72,9 @@ NOUNS = {
     "Dropout": "dropout",
     "Dense": "Dense layer",
     "l2_normalize": "normalisation to unit length",
-    "rearrangement": "reshape, transpose or join that moves values to other positions",
+    "rearrangement": "reshape or transpose that moves values to other positions",
 }
+JOINS = {None: "added up or averaged", -1: "joined side by side"}
 EACH = -1  # in place of a number
 WHICH = {ONE_OF: "one", EACH: "each", 0: "the", 1: "the first", 2: "the second", 3: "the third"}
 ARITHMETIC = ("activation", "pooling")  # whose `slot` names their function
@@ -108,6 +108,8 @@ def _words(name: str, fact: Any) -> str:
         return _any(fact) if name in ("part", "other") else _place(fact)
     if isinstance(fact, dict):
         return ", ".join(f"{key}={value}" for key, value in fact.items())
+    if name in ("axis", "right axis"):
+        return JOINS.get(fact, f"joined along axis {fact}")
     if name == "names":
         return _listed([f"`{each}`" for each in fact])
     if isinstance(fact, list) and name in ("got", "wanted", "on"):

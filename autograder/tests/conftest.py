@@ -18,6 +18,9 @@ from autograder.author.stencil import write_stencil
 from autograder.course import Assignment
 from autograder.goldens import open_goldens
 from autograder.judge.grade import grade_upload
+from autograder.judge.results import Grade
+from autograder.report.messages import messages
+from autograder.report.table import summary
 from autograder.writing import write_tree
 
 COURSE = Path(__file__).resolve().parents[2]
@@ -102,8 +105,9 @@ class Lab:
                 archive.writestr(path, content)
         return self.folder / name
 
-    def grade(self, upload, *only_files):
-        return grade_upload(self.assignment, upload, only_files=only_files or None)
+    def grade(self, upload, *files):
+        only = (lambda check: check.file in files) if files else None
+        return grade_upload(self.assignment, upload, only=only)
 
     def grade_lightly(self, upload):
         """The 35 points that need no TensorFlow."""
@@ -111,12 +115,15 @@ class Lab:
         return self.grade(upload, self.tokenizer, self.metrics)
 
     def lost(self, grade):
-        """What was said of each task that lost points."""
+        """All that there is to say of each task that lost points."""
         return {
-            task.label: "\n".join(check.message for check in task.checks)
+            task.label: "\n".join(messages(Grade(task.checks)).values())
             for task in grade.tasks
             if task.score < task.points
         }
+
+    def notes(self, grade):
+        return [line for line in summary(grade).splitlines() if line.startswith("Note: ")]
 
     def run(self, *command, cwd=COURSE, input=None, **variables):
         environment = os.environ | {name: str(value) for name, value in variables.items()}
@@ -136,6 +143,15 @@ class Lab:
         course = copy_course(self.folder / "course")
         shutil.copytree(COURSE / "fixtures", course / "fixtures")
         write_stencil(course)
+        return course
+
+    def course_of(self, files):
+        """A course with another assignment in place of ours."""
+        course = copy_course(self.folder / "course")
+        for folder in ("reference", "tests/recurrent", "tests/transformer"):
+            shutil.rmtree(course / folder)
+        done = self.captionlab("update", cwd=write_tree(course, files))
+        assert done.returncode == 0, done.stderr
         return course
 
     def results(self, path):
@@ -158,16 +174,7 @@ def release(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def small_course_as_made(tmp_path_factory):
-    course = copy_course(tmp_path_factory.mktemp("small") / "course")
-    for folder in ("reference", "tests/recurrent", "tests/transformer"):
-        shutil.rmtree(course / folder)
-    for probe in course.glob("tests/probes/*.py"):
-        if probe.stem not in ("__init__", "functions"):
-            probe.unlink()
-    write_tree(course, SMALL_COURSE)
-    done = Lab(course).captionlab("update", cwd=course)
-    assert done.returncode == 0, done.stderr
-    return course
+    return Lab(tmp_path_factory.mktemp("small")).course_of(SMALL_COURSE)
 
 
 @pytest.fixture

@@ -70,14 +70,14 @@ def test_a_worker_that_gets_a_signal_costs_nothing(lab, sent):
     files = lab.edited(lab.metrics, ending=SLOW.format(0.5))
     with meddling(lambda worker: worker.send_signal(sent), times=1):
         grade = lab.grade(lab.tree(files), lab.metrics)
-    assert (grade.score, grade.notes) == (15, [])
+    assert (grade.score, lab.notes(grade)) == (15, [])
 
 
 def test_a_worker_whose_files_are_cleaned_away_costs_nothing(lab):
     files = lab.edited(lab.tokenizer, ending=SLOW.format(0.5))
     with meddling(lambda worker: shutil.rmtree(worker.cwd()), times=1):
         grade = lab.grade_lightly(files)
-    assert (grade.score, grade.notes) == (35, [])
+    assert (grade.score, lab.notes(grade)) == (35, [])
 
 
 def test_a_machine_that_kills_every_worker_is_at_fault(lab):
@@ -106,7 +106,7 @@ def test_a_starved_worker_is_not_charged_for_waiting(lab, monkeypatch):
         for hog in hogs:
             hog.terminate()
             hog.wait()
-    assert (grade.score, grade.notes) == (15, [])
+    assert (grade.score, lab.notes(grade)) == (15, [])
 
 
 def test_a_suspended_run_goes_on_where_it_was(lab):
@@ -117,8 +117,8 @@ from autograder import course, limits
 from autograder.judge.grade import grade_upload
 limits.CALL_SECONDS, limits.GRADE_SECONDS, limits.TASK_RESERVE_SECONDS = 1.5, 3, 0
 assignment = course.Assignment.load(Path.cwd())
-grade = grade_upload(assignment, Path({str(tree)!r}), only_files=[{lab.metrics!r}])
-print(grade.score, grade.notes)"""
+grade = grade_upload(assignment, Path({str(tree)!r}), only=lambda c: c.file == {lab.metrics!r})
+print(grade.score, lab.notes(grade))"""
     with psutil.Popen(
         [sys.executable, "-c", program], cwd=lab.course, stdout=subprocess.PIPE
     ) as run:
@@ -215,6 +215,6 @@ def test_an_allowed_package_that_is_missing_is_a_fault_and_a_mistyped_module_is_
     mistyped, missing = (
         lab.tree(lab.files({"3.3": f"import {name}"}), name) for name in ("numpy.absent_", "absent")
     )
-    assert grade_upload(assignment, mistyped, only_files=[lab.metrics]).score == 11
+    assert grade_upload(assignment, mistyped, only=lambda c: c.file == lab.metrics).score == 11
     with pytest.raises(GraderFault, match="absent is not installed"):
-        grade_upload(assignment, missing, only_files=[lab.metrics])
+        grade_upload(assignment, missing, only=lambda c: c.file == lab.metrics)

@@ -72,7 +72,7 @@ def test_a_run_that_is_cut_short_leaves_no_score(lab, root, signal):
     [
         "fixtures/staff/transformer.h5",
         "tests/transformer/test_3_metrics.py",
-        "tests/probes/metrics.py",
+        "tests/transformer/probes/metrics.py",
     ],
 )
 def test_the_graders_own_fault_gives_no_score(lab, root, victim):

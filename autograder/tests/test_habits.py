@@ -49,7 +49,7 @@ def test_a_bad_line_is_passed_over_with_a_note(lab, line, monkeypatch):
     if "load_captions" in line or "Tokenizer" in line:
         files = lab.edited(lab.tokenizer, ending=line)
     grade = lab.grade_lightly(files)
-    [note] = grade.notes
+    [note] = lab.notes(grade)
     assert grade.score == 35
     assert f"{lab.tokenizer}, line {files[lab.tokenizer].splitlines().index(line) + 1} " in note
     assert HARMLESS[line] in note and "training will stop" in note
@@ -61,7 +61,7 @@ def test_a_helper_is_treated_alike_and_its_loops_run(lab):
         lab.metrics, ('" ".join(tokens', "GAP.join(tokens"), ending="from .mine import GAP"
     )
     grade = lab.grade_lightly(files | {"src/evaluation/mine.py": helper})
-    assert (grade.score, len(grade.notes)) == (35, 2)
+    assert (grade.score, len(lab.notes(grade))) == (35, 2)
 
 
 def test_a_task_that_uses_a_bad_line_fails_alone_and_names_it(lab):
@@ -104,7 +104,7 @@ import os; os.environ["TF_USE_LEGACY_KERAS"] = "1"
         files[lab.task_files[task]] += ending
     grade = lab.grade(lab.tree(files))
     assert (grade.score, lab.lost(grade)) == (100, {})
-    assert len(grade.notes) == 7 and not [note for note in grade.notes if "Assertion" in note]
+    assert len(lab.notes(grade)) == 7 and "Assertion" not in "".join(lab.notes(grade))
 
 
 def test_unseeded_draws_are_the_same_on_every_run(lab):

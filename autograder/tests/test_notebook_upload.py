@@ -14,6 +14,7 @@ from autograder.author.stencil import SOLUTION, layout_of, reference_files, rend
 from autograder.course import Assignment
 from autograder.errors import Refusal
 from autograder.judge.grade import grade_upload
+from autograder.report.messages import message_of
 from autograder.upload.notebook import read_notebook_upload
 from autograder.writing import write_tree
 
@@ -140,7 +141,7 @@ def test_a_rearranged_notebook_with_one_broken_cell_loses_only_that_task(tmp_pat
 
     lost = [check for check in grade.checks if check.status != "passed"]
     assert {check.tasks for check in lost} == {("1.7",)}
-    assert "SyntaxError" in lost[0].message and "recurrent.ipynb, cell" in lost[0].message
+    assert "SyntaxError" in message_of(lost[0]) and "recurrent.ipynb, cell" in message_of(lost[0])
     assert grade.score == 100  # Part 2 is whole
 
 

@@ -122,7 +122,7 @@ def test_the_handout_holds_nothing_that_is_for_staff(lab, name):
     with zipfile.ZipFile(io.BytesIO(zipped(zip_contents(assignment)[1]))) as archive:
         contents = [archive.read(member) for member in archive.namelist()]
         with h5py.File(archive.open(f"fixtures/{name}.h5")) as goldens:
-            groups = [goldens, goldens["expected"], goldens["mistakes"]]
+            groups = [goldens, *(each for each in goldens.values() if isinstance(each, h5py.Group))]
             contents += [e[()].tobytes() for g in groups for e in g.values() if hasattr(e, "shape")]
     shipped = b"\n".join(contents).decode(errors="replace").replace("\\n", "\n").replace('\\"', '"')
 
@@ -136,7 +136,7 @@ def test_the_handout_holds_nothing_that_is_for_staff(lab, name):
     assert len(solutions) > 30
     assert not neighbours(shipped) & set().union(*map(neighbours, solutions))
     assert not [body for body in solutions if body.count("\n") == 1 and body in shipped]
-    probes = "".join(path.read_text() for path in assignment.probes.glob("*.py"))
+    probes = "".join(path.read_text() for path in assignment.probes)
     assert not re.search(r"top_k|argsort|argpartition|softmax\(", probes)  # what 4.2 is made of
     seed = (assignment.catalogue / "seed.txt").read_text().strip()
     for mark in ("BEGIN SOLUTION", "\n# STAFF ONLY", "[[mistake]]", "CachedBeamSearch", seed):
