@@ -13,6 +13,7 @@ from autograder.tensors import leaves
 DIFFERENCE_SHARE = 0.25  # of the wiring's points
 ARITHMETIC = {"activation", "pooling", "product", "slice", "rearrangement"}
 OBSTACLES = {
+    "untracked": Kind.UNTRACKED,
     "frozen": Kind.FROZEN,
     "cut off": Kind.CUT_OFF,
     "stuck": Kind.STUCK,
@@ -29,18 +30,29 @@ def _about(layer: Any, cause: Cause) -> Cause:
 def shapes(layer: Any, run: Run) -> Iterator[Cause]:
     for case, wanted in zip(run.cases, run.accepted[0], strict=True):
         got = run(**case)
-        if name := next((name for name in wanted if got[name] != wanted[name]), None):
-            facts = {"name": name, "got": tuple(got[name]), "wanted": tuple(wanted[name])}
-            yield _about(layer, Cause(Kind.WRONG_SHAPE, facts, tentative=True))
+        for name, shape in wanted["shapes"].items():
+            if got["shapes"][name] != shape:
+                facts = {"name": name, "got": tuple(got["shapes"][name]), "wanted": tuple(shape)}
+                yield _about(layer, Cause(Kind.WRONG_SHAPE, facts, tentative=True))
+                return
+        if got["mixes examples"] > wanted["mixes examples"]:
+            yield _about(layer, Cause(Kind.MIXES_EXAMPLES, tentative=True))
             return
 
 
 def trains(layer: Any, case: Case, found: Any, accepted: list[Any]) -> Cause | None:
-    if accepted[0]["weights"] and not (found["weights"] or found["frozen"]):
+    if accepted[0]["weights"] and not (found["weights"] or found["frozen"] or found["untracked"]):
         return _about(layer, Cause(Kind.NO_WEIGHTS, tentative=True))
     for name, kind in OBSTACLES.items():
         if found[name]:
-            return _about(layer, Cause(kind, {"names": found[name]}, name in ("idle", "stuck")))
+            return _about(
+                layer,
+                Cause(
+                    kind,
+                    {"names": found[name]} if isinstance(found[name], list) else {},
+                    name in ("idle", "stuck"),
+                ),
+            )
     return None
 
 
@@ -61,10 +73,10 @@ def wiring(layer: Any, run: Run) -> Iterator[Cause]:
 
 def _is_about_parts(cause: Cause) -> bool:
     place = cause.facts.get("part") or next(iter(cause.facts.get("at", [])), Place(""))
-    counted = (Kind.MISSING, Kind.UNUSED, Kind.EXTRA, Kind.REPLACED, Kind.SETTING)
+    counted = (Kind.MISSING, Kind.EXTRA, Kind.REPLACED, Kind.SETTING)
     if cause.kind in counted and "training" not in (cause.facts.get("got") or ()):
         return place.kind not in {"Dropout", *ARITHMETIC}
-    return cause.kind in (Kind.COUNT, Kind.SHARED, Kind.MADE_ANEW, Kind.UNTRACKED)
+    return cause.kind in (Kind.COUNT, Kind.SHARED, Kind.MADE_ANEW, Kind.FEWER_WEIGHTS)
 
 
 def _differences(layer: Any, run: Run) -> Miswiring:
@@ -89,7 +101,7 @@ def _nearest(layer: Any, case: Case, trace: Any, goldens: list[Any]) -> Miswirin
 def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) -> Miswiring:
     task = read_wiring(leaves(case["inputs"]), golden)
     found = compare_wiring(own, task, layer.optional | (set() if layer.wired else ARITHMETIC))
-    by_hand = trace["held otherwise"] or trace["untracked"] or golden["held otherwise"]
+    by_hand = trace["held otherwise"] or golden["held otherwise"]
     with_kernels = {part.kind for part in own + task if part.has_kernel}
     unread = any(feed is None for part in own for feed in part.feeds.values())
     finished = bool(own) and own[-1].kind == OUTPUT
@@ -104,7 +116,7 @@ def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) 
         reshaped = with_kernels | ARITHMETIC - {"activation"}
         if by_hand and (kinds & reshaped or cause.kind is Kind.UNREADABLE):
             return False
-        return layer.wired or (_is_about_parts(cause) and cause.kind is not Kind.UNUSED)
+        return layer.wired or _is_about_parts(cause)
 
     causes = [*filter(is_certain, found.causes)]
     if any(cause.kind is Kind.SHARED for cause in causes):  # its results cannot be told apart
@@ -117,6 +129,8 @@ def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) 
             for c in causes
         ]
     causes += _habits(own, trace, {part.kind for part in task} | layer.optional)
+    if by_hand and trace["weights"] < golden["weights"]:
+        causes.append(Cause(Kind.FEWER_WEIGHTS))
     if not causes and (ignored := {*trace.get("ignores", ())} - {*golden.get("ignores", ())}):
         causes = [Cause(Kind.IGNORES, {"names": sorted(ignored)}, tentative=True)]
     present = found.present if layer.wired else float(any(part.has_kernel for part in own))
@@ -125,8 +139,6 @@ def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) 
 
 
 def _habits(own: list[Part], trace: Any, kinds: set[str]) -> Iterator[Cause]:
-    if trace["untracked"]:
-        yield Cause(Kind.UNTRACKED)
     for kind in {part.kind: 0 for part in own if part.made_anew}:
         yield Cause(Kind.MADE_ANEW, {"part": Place(kind)})
     always = trace.get("training when told not to", [])

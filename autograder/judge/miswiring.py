@@ -54,8 +54,9 @@ def _is_wrapper(part: Part) -> bool:
 
 
 def _pairings(own: list[Part], task: list[Part], kind: str) -> list[Pairing]:
-    ours = [index for index, part in enumerate(own) if part.kind == kind and part.used]
-    theirs = [index for index, part in enumerate(task) if part.kind == kind]
+    ours, theirs = ([i for i, part in enumerate(each) if part.kind == kind] for each in (own, task))
+    if len(used := [index for index in ours if own[index].used]) >= len(theirs):
+        ours = used
     most, longer = sorted(map(len, (ours, theirs)))
     if longer > MOST_PERMUTED:
         return [dict(zip(ours, theirs, strict=False))]
@@ -90,8 +91,9 @@ class _Comparison:
 
     def result(self) -> Miswiring:
         unpaired = [*self._unpaired()]
-        causes = merged([*unpaired, *self._settings(), *self._feeds()])
-        absent = sum(cause.kind in (Kind.MISSING, Kind.UNUSED) for cause in unpaired)
+        feeds = [*self._feeds()] or [self._unused(i) for i in self.pairing if not self.own[i].used]
+        causes = merged([*unpaired, *self._settings(), *feeds])
+        absent = sum(cause.kind is Kind.MISSING for cause in unpaired)
         present = 1 - absent / max(sum(map(self._counts, self.task)), 1)
         return Miswiring([*self._order()] or causes, sum(map(_extent, causes)), present)
 
@@ -147,7 +149,9 @@ class _Comparison:
 
     def _unpaired(self) -> Iterator[Cause]:
         extra = [i for i, p in enumerate(self.own) if i not in self.pairing and self._counts(p)]
-        unused = [index for index, part in enumerate(self.own) if not part.used]
+        unused = [
+            index for index, part in enumerate(self.own) if not (part.used or index in self.pairing)
+        ]
         sides = self.own, self.task
         for kind in self.miscounted:
             got, wanted = (sum(p.kind == kind and p.used for p in each) for each in sides)
@@ -168,7 +172,7 @@ class _Comparison:
                 continue
             if idle := [i for i in unused if _any_such(self.own[i]) == facts["part"]]:
                 unused.remove(idle[0])
-                yield Cause(Kind.UNUSED, facts | {"got": self._sources(self._got(idle[0])[0])})
+                yield self._unused(idle[0])
                 continue
             earlier = {i for i in _ancestors(self.task, index) if not _is_wrapper(self.task[i])}
             latest = earlier.difference(*(_ancestors(self.task, i) for i in earlier))
@@ -178,6 +182,10 @@ class _Comparison:
         for index in extra:
             on = self._sources(self._got(index)[0])
             yield Cause(Kind.EXTRA, {"part": _any_such(self.own[index]), "on": on})
+
+    def _unused(self, index: int) -> Cause:
+        got = self._sources(self._got(index)[0])
+        return Cause(Kind.UNUSED, {"part": _any_such(self.own[index]), "got": got})
 
     def _settings(self) -> Iterator[Cause]:
         owners = defaultdict(set)

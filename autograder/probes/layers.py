@@ -4,15 +4,14 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from autograder.probes import learning
 from autograder.probes.functions import parameters_of
-from autograder.probes.keras_hooks import Call, listening, pattern, variable_of, weights_of
+from autograder.probes.keras_hooks import Call, listening, pattern, weights_of
 from autograder.probes.roles import shape_of
 from autograder.probes.specimen import Specimen, Tensors, class_of, differ, specimen
-from autograder.probes.stand_ins import StandIn, form_of, real_weights
-from autograder.tensors import leaves
+from autograder.probes.stand_ins import StandIn, form_of
+from autograder.tensors import changed, leaves
 from autograder.wire import OneOf
 from autograder.worker.submission import Submission
 
@@ -50,8 +49,16 @@ def signature(submission: Submission, name: str, fixture: Fields, **case: Any) -
 
 
 def shapes(submission: Submission, sizes: Fields, inputs: Tensors, fixture: Fields) -> Fields:
-    results = specimen(submission, sizes, fixture).run(inputs)
-    return {name: list(result.shape) for name, result in results.items()}
+    made = specimen(submission, sizes, fixture)
+    results = made.run(inputs, training=False)
+    others = made.run(changed(inputs, lambda x: np.concatenate([x[-1:], x[1:]])), training=False)
+    return {
+        "shapes": {name: list(result.shape) for name, result in results.items()},
+        "mixes examples": any(
+            y.shape[:1] and not np.allclose(y[1:], others[name][1:], atol=1e-4, equal_nan=True)
+            for name, y in results.items()
+        ),
+    }
 
 
 def values(
@@ -110,11 +117,10 @@ def wiring(
     """What each part gets and gives, as far as the layer runs. The judge reads the wiring from it."""
     made, results, found = specimen(submission, sizes, fixture), None, {}
     with suppress(Exception):  # other checks report that
-        made.built(inputs).assign([*made.arrangements(), made.as_made][0])  # type: ignore[arg-type]
-    with listening() as heard, tf.GradientTape() as tape, suppress(Exception):
+        made.built(inputs).assign([*made.arrangements(), made.as_made][0], distinct=True)  # type: ignore[arg-type]
+    with listening() as heard, suppress(Exception):
         results = made.run(inputs, training=True)
     calls, tracked = heard.calls[:MOST_CALLS], weights_of(made.layer)
-    known = tracked + [weight for call in calls if call.part for weight in call.part.weights]
     used = [True] * len(calls)
     if results is not None and thorough:
         used = [_matters(made, inputs, results, index) for index in range(len(calls))]
@@ -136,8 +142,7 @@ def wiring(
             for call, is_used in zip(calls, used, strict=True)
         ],
         "results": results,
-        "untracked": not {variable.ref() for variable in tape.watched_variables()}
-        <= {variable_of(weight).ref() for weight in known + real_weights()},
+        "weights": made.as_made is not None and sum(map(np.prod, made.anatomy.matrices)),
         "held otherwise": made.as_made is not None and _held_otherwise(made, calls),
     }
 

@@ -72,6 +72,7 @@ def obstacles(made: Specimen, inputs: Tensors, other_inputs: Tensors) -> dict[st
     }
     return {name: sorted({owners[id(w)] for w in found}) for name, found in faulty.items()} | {
         "weights": len(trainable),
+        "untracked": bool(made.untracked),
         "lost to decorator": lost_to_decorator,
         "inputs cut off": [
             name

@@ -33,13 +33,13 @@ class Kernel:
 class Anatomy:
     """A built layer's weights, but for those of its stand-ins."""
 
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: Any, untracked: list[Any]) -> None:
         inner = layers_in(layer)
         skipped = {id(w) for each in inner if isinstance(each, StandIn) for w in each.weights}
         self.owners = {id(w): each for each in inner if is_part(each) for w in each.weights}
         self.kernels: list[Kernel] = []
         self.vectors: list[Any] = []
-        for weight in (w for w in weights_of(layer) if id(w) not in skipped):
+        for weight in (w for w in [*weights_of(layer), *untracked] if id(w) not in skipped):
             by_hand = id(weight) not in self.owners
             if (
                 shape_of(weight)
@@ -54,11 +54,13 @@ class Anatomy:
     def matrices(self) -> list[Shape]:
         return sorted(s for kernel in self.kernels if len(s := shape_of(kernel.weight)) > 1)
 
-    def assign(self, arrangement: Arrangement, seed: int, biases: bool) -> None:
+    def assign(self, arrangement: Arrangement, seed: int, biases: bool, distinct: bool) -> None:
+        """`distinct` gives each vector other values, which tells like parts' results apart."""
         values = {id(k.weight): value for k, value in zip(self.kernels, arrangement, strict=True)}
-        for weight in [*(kernel.weight for kernel in self.kernels), *self.vectors]:
+        for index, weight in enumerate([*(each.weight for each in self.kernels), *self.vectors]):
             if (value := values.get(id(weight))) is None:
-                value = _vector(name_of(weight), int(np.prod(weight.shape)), seed, biases)
+                size, own_seed = int(np.prod(weight.shape)), seed + index * distinct
+                value = _vector(name_of(weight), size, own_seed, biases)
             weight.assign(np.reshape(value, weight.shape).astype(np.float32))
 
 

@@ -59,9 +59,22 @@ class Specimen:
     def built(self, inputs: Tensors) -> "Specimen":
         if self.as_made is None:
             self.run(inputs, training=False)
-            self.anatomy = Anatomy(self.layer)
+            self.untracked = self._untracked(inputs)
+            self.anatomy = Anatomy(self.layer, self.untracked)
             self.as_made = [kernel.weight.numpy() for kernel in self.anatomy.kernels]
         return self
+
+    def _untracked(self, inputs: Tensors) -> list[Any]:
+        """The variables that it uses, but that Keras does not count among any layer's weights."""
+        with keras_hooks.listening() as heard, tf.GradientTape() as tape:
+            self.run(inputs, training=False)
+        owners = [
+            self.layer,
+            *(call.part for call in heard.calls if call.part),
+            *stand_ins.real.values(),
+        ]
+        known = {keras_hooks.variable_of(w).ref() for each in owners for w in each.weights}
+        return [variable for variable in tape.watched_variables() if variable.ref() not in known]
 
     def arrangements(self) -> list[Arrangement]:
         shapes = tuple(map(tuple, self.fixture["roles"]))
@@ -73,8 +86,8 @@ class Specimen:
             ]
         return found
 
-    def assign(self, arrangement: Arrangement) -> None:
-        self.anatomy.assign(arrangement, self.fixture["seed"], self.fixture["biases"])
+    def assign(self, arrangement: Arrangement, distinct: bool = False) -> None:
+        self.anatomy.assign(arrangement, self.fixture["seed"], self.fixture["biases"], distinct)
 
     def each_loaded(self) -> Iterator[None]:
         """Pauses once in each arrangement. The one at which it was last left comes first."""

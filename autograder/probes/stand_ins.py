@@ -16,7 +16,7 @@ from autograder.worker.unfit import Unfit
 
 called: list[Any] = []  # in the order of their first calls, in this run of the layer
 _made_with: dict[int, Any] = {}  # by a stand-in's id: as attributes, Keras would track these
-_real: dict[int, Any] = {}
+real: dict[int, Any] = {}  # the layers that they stand for, where one was needed
 _floats: dict[int, dict[str, float]] = {}  # the sizes that were given as floats
 _classes: dict[str, type] = {}
 
@@ -138,9 +138,9 @@ class StandIn(Layer):
             )
 
     def real(self) -> Any:
-        if id(self) not in _real:
-            _real[id(self)] = self._made_real()
-        return _real[id(self)]
+        if id(self) not in real:
+            real[id(self)] = self._made_real()
+        return real[id(self)]
 
     def _made_real(self, **changes: float) -> Any:
         _, sizes, more, extras = _made_with[id(self)]
@@ -151,10 +151,6 @@ class StandIn(Layer):
         if not self.submission.called_by_student():
             raise AttributeError(name)
         return getattr(self.real(), name)
-
-
-def real_weights() -> list[Any]:
-    return [weight for layer in _real.values() for weight in layer.weights]
 
 
 def stand_in(submission: Submission, name: str, form: dict[str, Any]) -> type:

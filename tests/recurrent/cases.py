@@ -46,10 +46,14 @@ def tokens(padded):
 
 
 def losses(*batches):
-    return lambda rng: [
-        {"targets": sentences(*each)(rng), "logits": normal(rng, len(each), max(each), 17)}
-        for each in batches
-    ]
+    def case(rng, lengths):
+        """The first row is predicted well, as after training, which also sets the readings apart."""
+        targets = sentences(*lengths)(rng)
+        logits = normal(rng, *targets.shape, 17)
+        logits[0] += 5 * np.eye(17, dtype=np.float32)[targets[0]]
+        return {"targets": targets, "logits": logits}
+
+    return lambda rng: [case(rng, each) for each in batches]
 
 
 def gets_gradients(name):

@@ -29,6 +29,7 @@ def following(run, count, max_length=9, ends=True, lead=60, base=0.01):
 def feeding(run):
     words, caption, fed = following(run, 4)
     tokens, states = zip(*fed[:4], strict=True)
+    assert len(fed) > 1 or any(choosing(run))
     if tokens[0] != START:
         yield f"The first token that is fed to `step` is {tokens[0]}, and not START."
     if len(tokens) > 1 and len(set(tokens)) == 1 and not any(choosing(run)):
@@ -50,7 +51,7 @@ def stopping(run):
         yield "It goes on after END."
     elif caption == [*words, END]:
         yield "The caption ends with END, which it should leave out."
-    elif caption != words:
+    elif caption != words and len(fed) > 1:
         yield f"Where the decoder predicts {words} and then END, the caption is {show(caption)}."
 
 
@@ -67,23 +68,24 @@ def limit(run):
 
 
 def choosing(run):
-    found = run(rows=[0.01 + 60 * np.eye(20)[7] + np.arange(20) / 1000], max_length=6, times=8)
+    row = 0.01 + 60 * np.eye(20)[7] + abs(np.arange(20) - 11) / 1000
+    found = run(rows=[row], max_length=6, times=8)
     chosen = np.concatenate([np.ravel(caption) for caption in found["captions"]]).tolist()
     chosen = [token for token in chosen if token != START]
-    assert chosen and len(found["fed"]) > 8
-    if set(chosen) == {0}:
+    assert chosen and found["fed"]
+    if set(chosen) == {11}:
         yield "It takes the least likely token."
-    elif len(set(chosen)) > 8 and chosen.count(7) < len(chosen) / 3:
-        yield "It draws all tokens about equally often, even where one of them is all but certain."
-    else:
-        assert 7 in chosen
+    elif len(set(chosen)) > 4 and chosen.count(7) < 0.8 * len(chosen):
+        yield "It often draws other tokens even where one is all but certain."
+    elif 7 not in chosen:
+        yield f"Where token 7 is all but certain, it writes {show(found['captions'][0])}."
 
 
 def likeliest(run):
     yield from choosing(run)
     for base, where in ((1, "that leads by a little"), (-9, "all logits are negative")):
         words, caption, _ = following(run, 6, ends=False, lead=0.5, base=base)
-        if not any(choosing(run)) and len(set(words[:3]) & set(caption[:4])) < 3:
+        if not any(choosing(run)) and not {*caption[:3]} <= {START, *words}:
             yield f"It does not take the likeliest token where {where}."
             return
 
@@ -256,6 +258,10 @@ def places(run):
     ):
         yield "The grid is repeated across the image like tiles, and not enlarged."
     elif order != [0, 1, 2, 3] or len(set(found[:, 0])) < 4:
-        yield ways.get(tuple(order), "The grid's cells do not land on their parts of the image.")
+        shown = show((2 * found[:, 0]).round(2))
+        other = (
+            f"Weights of 1, 2, 3 and 5 in the grid's corners light the image's corners by {shown}."
+        )
+        yield ways.get(tuple(order), other) if len(set(found[:, 0])) == 4 else other
     elif not close(lit(run, [1, 2, 3, 5], width=140)[0], found, 0.05):
         yield "The grid fits a square image only: a cell's width does not follow the image's width."

@@ -36,7 +36,7 @@ def carrying(run):
     if lost and not which(steps[2]["inputs"][lost[0]], steps[1]["outputs"]):
         yield f"The LSTM is not given the {' and '.join(lost)} from its step before."
     elif lost:
-        yield "From one step to the next, the hidden and the cell state change places."
+        yield f"For its {' and '.join(lost)}, the LSTM is given the other half of the state before."
     tables = [call["outputs"][0] for call in calls if call["kind"] == "Embedding"]
     words = np.concatenate([each.reshape(len(each), -1, each.shape[-1]) for each in tables], 1)[0]
     dropped = [call for call in calls if call["kind"] == "Dropout"]
@@ -150,6 +150,7 @@ def scores(run):
         "The scores are linear in the region: no tanh acts on the sum": inner,
         "The tanh is not applied to the sum, so the query does not move the weights": np.tanh(query)
         + np.tanh(region),
+        "The tanh is applied twice": np.tanh(np.tanh(inner)),
         "A ReLU stands in place of the tanh": np.maximum(inner, 0),
         "A sigmoid stands in place of the tanh": 1 / (1 + np.exp(-inner)),
         "The projected query and region are multiplied, and not added": np.tanh(query * region),

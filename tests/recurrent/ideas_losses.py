@@ -135,10 +135,11 @@ def normalising(run):
     wholes = [cosines(run, 2 * first, second), cosines(run, first, 2 * second)]
     names = ["first", "second"]
     loose = [n for n, each in zip(names, wholes, strict=True) if not close(each, base)]
-    if loose and close(wholes[names.index(loose[0])], base / 2):
+    growing = [n for n, each in zip(names, wholes, strict=True) if close(each, 2 * base)]
+    if loose and not growing and close(wholes[names.index(loose[0])], base / 2):
         yield "The vectors are divided by their squared lengths, and not by their lengths."
     elif loose:
-        yield f"The rows of `{'` and `'.join(loose)}` are not normalised: their lengths matter."
+        yield f"The rows of `{'` and `'.join(growing or loose)}` are not divided by their own lengths."
     elif not (close(moved[0], base) and close(moved[1], base.T)):
         columns = close(cosines(run, first * [3, 1, 1, 1], second * [2, 1, 1, 1]), base)
         how = "each column is normalised" if columns else "a row is not divided by its own length"
@@ -148,8 +149,20 @@ def normalising(run):
 
 
 def ranking(run, similarities, ids=(7, 4), **margin):
+    """If wrong matches enter with the wrong sign, they are negated, so that the rest can be judged."""
+    signs = 2 * np.eye(len(ids)) - 1 if is_negated(run) else 1
+    return raw_ranking(run, signs * np.array(similarities), ids, **margin)
+
+
+def raw_ranking(run, similarities, ids=(7, 4), **margin):
     case = {"similarities": np.float32(similarities), "image_ids": np.array(ids), **margin}
     return float(np.sum(run(**case)))
+
+
+def is_negated(run):
+    grid = [(0.3, -0.6), (0.3, -0.5), (0.35, -0.6)]
+    base, closer, truer = (raw_ranking(run, [[t, w], [w, t]]) for t, w in grid)
+    return max(closer, truer) < base - 1e-4
 
 
 def two(run, true, wrong, **options):
@@ -160,7 +173,10 @@ def two(run, true, wrong, **options):
 def direction(run):
     if np.shape(run(similarities=np.eye(2, dtype=np.float32), image_ids=np.array([7, 4]))):
         yield "`ranking_loss` returns several numbers, and not one."
-    level = max((0.5, 0.9), key=lambda wrong: two(run, 0.5, wrong) > 0)
+    if is_negated(run):
+        yield "A wrong match's similarity has the wrong sign: the loss falls as it gets closer."
+        return
+    level = max((0.6, 0.9), key=lambda wrong: two(run, 0.5, wrong) > 0)
     base, closer, truer = (two(run, 0.5 + t, level + w) for t, w in [(0, 0), (0, 0.05), (0.05, 0)])
     if any(negatives(run)) and close(closer, base):
         return
@@ -185,6 +201,8 @@ def hinge(run):
     assert two(run, 0.5, 0.5) or two(run, 0.5, 0.9)
     if farther < far < two(run, 0.5, 0.5) or min(two(run, 0.0, 0.9), far) < 0:
         yield "A wrong match beyond the margin lowers the loss: no hinge stops it at 0."
+    elif close(far, farther) and far > 1e-3 and not any(negatives(run)) and not any(direction(run)):
+        yield "A wrong match far beyond the margin still costs a constant, which is outside the hinge."
     elif close(far, farther) and close(ranking(run, [[0.5, 0.6], [-0.9, 0.5]]), far):
         if two(run, 0.5, 0.6) > far + 1e-3:
             yield "The hinge comes after the sum, so a far negative cancels a close one."
@@ -294,11 +312,24 @@ def counting(run):
 
 
 def sentence_ranks(run):
-    return said(run, lambda way, sides: way not in COUNTING and "sentences" in sides)
+    own = said(run, lambda way, sides: way not in COUNTING and "sentences" in sides)
+    return [*own] or evenly(run, 0, "image")
 
 
 def image_ranks(run):
-    return said(run, lambda way, sides: way not in COUNTING and sides[0] != "sentences")
+    own = said(run, lambda way, sides: way not in COUNTING and sides[0] != "sentences")
+    return [*own] or evenly(run, 1, "sentence")
+
+
+def evenly(run, axis, what):
+    """The result should move alike, whether the first or the last of them ranks its matches last."""
+    similarities = nearly_perfect(run)
+    if all(way in COUNTING or SIDES[axis] not in sides for way, sides in ranked(run).items()):
+        places = np.indices(similarities.shape)[axis]
+        spoilt = [np.where(places == n, -similarities, similarities) for n in (0, places.max())]
+        first, last = (ranks(run, each, IN_ORDER)[axis] for each in spoilt)
+        if not close(first, last):
+            yield f"Not every {what} counts alike in the mean rank of the {SIDES[axis]}."
 
 
 def owners(run):

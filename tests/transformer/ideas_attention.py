@@ -73,6 +73,8 @@ def findings(run):
     if not scale and (again := reading(matrix - np.eye(3), scores))[1]:
         found, scale, total = again
         found["mask"] = "The head adds its queries, or its input, to the weighted mean."
+    if not scale and close(matrix, matrix.mean()):
+        return {"softmax": "All regions get the same weight, whatever their scores are."}
     if not scale:
         other = maybe("The weights are no softmax of the products of queries and keys.")
         return {"softmax": other, "scale": other} | found

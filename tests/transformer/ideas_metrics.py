@@ -29,14 +29,14 @@ def runs(run, tokens, n):
 
 
 def keys(run):
-    a, b, c = fresh(run, 3)
-    found, kind = run(tokens=[a, b, c], n=2).values()
+    a, *_ = tokens = fresh(run, 6)
+    found, kind = run(tokens=tokens, n=2).values()
     if kind != "Counter":
         yield f"`compute_ngrams` returns a {kind}, and not a Counter."
     key = max(found, key=lambda key: len(str(key)))
     if not isinstance(key, str):
         yield "The keys are tuples, and not strings."
-    elif len(key) > len(a) and len(key.split(" ")) != sum(word in key for word in (a, b, c)):
+    elif len(key) > len(a) and len(key.split(" ")) != sum(word in key for word in tokens):
         yield f"A key is {show(key)}: its tokens are not separated by single spaces."
 
 
@@ -44,6 +44,9 @@ def windows(run):
     tokens = fresh(run, 7)
     found = {n: runs(run, tokens, n) for n in (2, 3)}
     longest = [max(map(len, found[n])) for n in (2, 3)]
+    if all(len(key) == 1 for key in run(tokens=tokens, n=2)["the counts"] or [""]):
+        yield "The keys are single characters, and not runs of tokens."
+        return
     assert min(longest)
     if longest[0] == longest[1]:
         yield f"The n-grams have {longest[0]} tokens, whatever `n` is."
@@ -67,7 +70,7 @@ def repeats(run):
     found = runs(run, [c, d, *[a, b] * 6, c, c], 2)
     once = runs(run, fresh(run, 8), 2)
     assert found and once
-    if set(once.values()) != {1}:
+    if all(once) and set(once.values()) != {1}:
         yield f"An n-gram that occurs once gets the count {show(max(once.values()))}."
     elif max(found.values()) == 1:
         yield "An n-gram counts once, however often it occurs."
@@ -102,7 +105,14 @@ def exponents(run, max_n, of=np.log):
     return weights.round(4) if np.allclose(table @ weights, of(scores / whole), atol=3e-3) else None
 
 
+def is_cumulative(run):
+    one, two = (run(**pieces(run, 24), max_n=max_n) for max_n in (1, 2))
+    return close(one, 1) and close(two**2, 47 / 23)
+
+
 def mean(run):
+    if is_cumulative(run):
+        return
     product = exponents(run, 3)
     of = np.log if product is not None else np.array
     few, more = (exponents(run, max_n, of) for max_n in (3, 5))
@@ -162,7 +172,7 @@ def by_lengths(run):
                 run(reference=words[:r], candidate=words[:c], max_n=max_n) for r, c in LENGTHS
             ]
             if weights is None:
-                return "", np.array(scores, float) * (LENGTHS[:, 0] >= LENGTHS[:, 1])
+                return "", by_single_words(run, words)
             shares = np.array(
                 [shared([min(r, c)]) / divisor(r, c, np.arange(1, 7)) for r, c in LENGTHS]
             )
@@ -175,7 +185,13 @@ def by_lengths(run):
             and close(*factors[0][:2], 0.01)
         ):
             return name, factors[0]
-    return "", np.array(scores, float) * (LENGTHS[:, 0] >= LENGTHS[:, 1])
+    return "", by_single_words(run, words)
+
+
+def by_single_words(run, words):
+    """A prefix has a precision of 1, and one precision needs no mean: the penalty alone is left."""
+    scores = [run(reference=words[:r], candidate=words[:c], max_n=1) for r, c in LENGTHS]
+    return np.array(scores, float) * (LENGTHS[:, 0] >= LENGTHS[:, 1])
 
 
 def is_mirrored(run):
@@ -194,7 +210,14 @@ def precision(run):
         yield "The reference and the candidate are in each other's places."
     elif divisor:
         yield f"The matches are divided by {divisor}."
-    if not close(factors[3], 1, 0.01) and factors[3]:
+    if is_cumulative(run):
+        yield "A precision is above 1: the matches of shorter n-grams are counted in it too."
+    elif (
+        factors[3]
+        and not close(factors[3], 1, 0.01)
+        and close(*factors[3:5])
+        and not any(mean(run))
+    ):
         yield f"A candidate that equals its reference scores {factors[3]:.3g}, and not 1."
 
 
@@ -213,7 +236,9 @@ def brevity(run):
         "is penalised by the difference of the lengths, and not by their ratio": np.exp(c - r),
     }
     is_right = close(np.log(short), 1 - r / c, 0.01)
-    if close(short, 1, 0.01) and long.all() and not close(long, 1, 0.01):
+    if not close(*factors[3:5]):
+        yield f"The penalty acts on equal lengths too: with 9 words in each, it is {factors[3]:.3g}."
+    elif close(short, 1, 0.01) and long.all() and not close(long, 1, 0.01):
         yield "The brevity penalty acts on long candidates, and not on short ones."
     elif not is_right:
         other = f"of 8 words, against 12, has its score multiplied by {short[0]:.3g}"
@@ -308,6 +333,10 @@ def harmonic_mean(run):
         "the product of precision and recall": recall * precision,
         "the precision alone: the reference's length plays no part": precision,
         "the recall alone: the candidate's length plays no part": recall,
+        "made with a recall that is always 1": 2 * precision / (precision + 1),
+        "made with a precision that is always 1": 2 * recall / (recall + 1),
+        "3 times the recall, as when a denominator lacks its brackets": 3 * recall,
+        "3 times the precision, as when a denominator lacks its brackets": 3 * precision,
         "the overlap over the number of all different words": 1 / (1 / recall + 1 / precision - 1),
     }
     factor = found * (1 / recall + 1 / precision) / 2
@@ -351,7 +380,8 @@ def repeated_words(run):
     if not any(map(gives, accepted)) and not any(any_order(run)):
         way = next((name for name, sizes in wrong.items() if gives(sizes)), None)
         other = f"is counted in none of the accepted ways: {pairs[1][0]} and {pairs[1][1]} score {show(found[1])}"
-        yield f"A repeated word {way or other}."
+        if way or not any(harmonic_mean(run)):
+            yield f"A repeated word {way or other}."
 
 
 def edges(run):

@@ -11,7 +11,6 @@ import numpy as np
 from autograder.checks import maybe
 from autograder.checks.cases import close, named
 from autograder.judge.compare import show
-from autograder.judge.verdict import Cause
 
 START, END, UNK, NEVER = "<START>", "<END>", "<UNK>", -25.0
 WORDS = ["a", "the", "dog", "cat", "runs", "sits", "fast"]
@@ -50,7 +49,7 @@ COPIES = "Several beams hold the same sequence, so they all make the same choice
 
 def step(run):
     """One call of task 4.2, with its two results in the order (tokens, scores)."""
-    sequences = [[1, *run.rng.permutation(np.arange(4, 11))[n : n + 3].tolist()] for n in range(3)]
+    sequences = [[1, *run.rng.permutation(np.arange(4, 11))[n : n + 3].tolist()] for n in range(4)]
     found = run(sequences=sequences, k=6, image=int(run.rng.integers(2, 10**6)), beam_width=2)
     parts = [np.asarray(part) for part in found["result"]]
     is_swapped = [part.dtype.kind for part in parts] == ["f", "i"]
@@ -62,14 +61,14 @@ def step_form(run):
     if found["swapped"]:
         yield "`_get_next_tokens` returns the scores first, and then the tokens."
     ways = {
-        (3, 2): "returns `beam_width` tokens for each sequence, and not `k`",
+        (4, 2): "returns `beam_width` tokens for each sequence, and not `k`",
         (1, 6): "returns one row, however many sequences there are",
         (6,): "returns one row, however many sequences there are",
-        (3, 4, 6): "returns tokens for every position, and not for the last alone",
+        (4, 4, 6): "returns tokens for every position, and not for the last alone",
     }
     for part in (tokens, scores):
-        if part.shape != (3, 6):
-            other = f"gives the shape {part.shape} for 3 sequences and k=6"
+        if part.shape != (4, 6):
+            other = f"gives the shape {part.shape} for 4 sequences and k=6"
             yield f"`_get_next_tokens` {ways.get(part.shape, other)}."
             return
 
@@ -301,7 +300,7 @@ def pruning(run):
         yield "Each beam is extended by fewer than `beam_width` tokens."
     elif all(row[-1] in {r[-1] for r in s.likeliest(p[0], 3)} for s, p, k in steps for row in k):
         yield "Every beam is extended by the first beam's tokens, and not by its own."
-    else:
+    elif not any(own_scores(run, "fast")):
         yield maybe("A step keeps candidates whose sums of log-probabilities are not the highest.")
 
 
@@ -312,11 +311,15 @@ def finishing(run):
         return
     early = Search(run, script=EARLY_WINNER, beam_width=2)
     only_a_ends = LATE_WINNER | {"a": {END: 1.0}, "the dog runs": {END: 1.0}}
-    late = Search(run, script=only_a_ends, beam_width=2, eagerness_to_end=NEVER)
+    late = Search(run, script=only_a_ends, beam_width=2, eagerness_to_end=NEVER, length_penalty=0.0)
     if any(pruning(run)):
         return
     found = dict(early.results if early.raw else [])
-    if "a" not in found:
+    if late.raw and dict(late.results).get("the", -9) > -3 and late.level(3):
+        yield "Beams that are still growing are added to the results at every step."
+    elif "a" not in found:
+        if early.raw and (any(order(run)) or summing(run)):  # a wrong ranking may have cut it off
+            return
         if not early.raw or len(found) > 1 or (START, "the", "dog") in early.asked:
             yield "A beam that has finished is lost, and is not carried forward to the results."
     elif alone.raw and not close(found["a"], alone.results[0][1]):
@@ -330,11 +333,11 @@ def finishing(run):
 
 
 def length(run):
-    short, long = (Search(run, beam_width=1, max_length=n, eagerness_to_end=NEVER) for n in (3, 6))
+    short, long = (Search(run, beam_width=1, max_length=n, eagerness_to_end=NEVER) for n in (4, 6))
     steps = [len({*map(len, search.asked)}) for search in (short, long)]
     if steps[0] == steps[1]:
         yield f"The search takes {steps[0]} step{'s' * (steps[0] > 1)}, whatever `max_length` is."
-    elif steps not in ([3, 6], [2, 5]) and short.level(1):
+    elif steps not in ([4, 6], [3, 5]) and short.level(1):
         yield f"With max_length=6, the search takes {steps[1]} steps."
     cut = Search(run, script=CUT_OFF, beam_width=3, max_length=3, eagerness_to_end=NEVER)
     if not short.raw:
@@ -380,8 +383,8 @@ def scoring(run):
         yield way
     if way not in ("", NOT_SUMMED):
         return
-    if all(isinstance(each, Cause) for each in pruning(run)):
-        yield from own_scores(run)
+    if not any(pruning(run)):
+        yield from [*own_scores(run, "fast")] or own_scores(run, END)
 
     def divisor(words, penalty, ends=True):
         score, steps, text = only_beam(run, words, penalty, ends=ends)
@@ -396,6 +399,8 @@ def scoring(run):
         "No length penalty is applied": 1,
         "The score is multiplied by the length penalty, and not divided": tokens**-penalties,
         "The length is multiplied by `length_penalty`, and not raised to it": tokens * penalties,
+        "The score is divided by the length, and then multiplied by `length_penalty`": tokens
+        / penalties,
         "The score is divided by the plain length: `length_penalty` is unused": tokens,
         "The penalty's length counts the words alone, without START and END": (tokens - 2)
         ** penalties,
@@ -416,24 +421,21 @@ def scoring(run):
         yield f"With length_penalty=2, the sum of a beam of 4 tokens is divided by {found[1]:.3g}."
 
 
-def own_scores(run):
-    """Two beams of one length differ in score by their own tokens alone, even after a third ends."""
-    for ends, when in (("fast", ""), (END, "Once a beam has finished, ")):
-        script = {"": {"a": 0.5, "the": 0.3, "dog": 0.2}, "a": {ends: 1.0}}
-        script |= {"the": {"cat": 0.95, "a": 0.05}, "dog": {"runs": 0.85, "a": 0.15}}
-        script |= {"the cat": {"sits": 0.9, "a": 0.1}, "dog runs": {"fast": 0.97, "a": 0.03}}
-        search = Search(run, script=script, beam_width=3)
-        rows = [(START, "the", "cat", "sits", END), (START, "dog", "runs", "fast", END)]
-        found = dict(search.results if search.raw else [])
-        scores = [found.get(" ".join(row[1:-1])) for row in rows]
-        if None in scores:
-            if when and not any(finishing(run)) and not any(form(run)):
-                yield maybe(f"{when}the others get each other's tokens or scores.")
-            return
-        totals = [TOTALS[summing(run)](search.steps(row)) for row in rows]
-        if not close(totals[0] / scores[0], totals[1] / scores[1]):
-            yield f"{when}a beam's score takes in log-probabilities that are another beam's.".capitalize()
-            return
+def own_scores(run, third):
+    """Two beams of one length differ in score by their own tokens alone, whatever a third does."""
+    script = {"": {"a": 0.5, "the": 0.3, "dog": 0.2}, "a": {third: 1.0}}
+    script |= {"the": {"cat": 0.95, "a": 0.05}, "dog": {"runs": 0.85, "a": 0.15}}
+    script |= {"the cat": {"sits": 0.9, "a": 0.1}, "dog runs": {"fast": 0.97, "a": 0.03}}
+    search = Search(run, script=script, beam_width=3)
+    rows = [(START, "the", "cat", "sits", END), (START, "dog", "runs", "fast", END)]
+    scores = [dict(search.results if search.raw else []).get(" ".join(row[1:-1])) for row in rows]
+    if None in scores:
+        if third == END and not (any(finishing(run)) or any(form(run)) or any(order(run))):
+            yield maybe("Once a beam has finished, the others get each other's tokens or scores.")
+    elif summing(run) == "":
+        totals = np.array([sum(search.steps(row)) for row in rows])
+        if not close(*totals / scores):
+            yield "A beam's score takes in log-probabilities that are another candidate's."
 
 
 def order(run):

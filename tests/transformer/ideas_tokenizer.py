@@ -10,10 +10,16 @@ SPECIALS = ["<PAD>", "<START>", "<END>", "<UNK>"]
 PAD, START, END, UNK = range(4)
 
 
-def some(run, count):
+def some(run, count, among=WORDS):
     """Words that are in no alphabetical order."""
-    words = sorted(run.rng.permutation(WORDS)[:count].tolist())
+    words = sorted(run.rng.permutation(among)[:count].tolist())
     return words[1::2] + words[::2][::-1]
+
+
+def countable(run, count):
+    """If `fit` counts characters, these are words of one letter, so that the rest can be judged."""
+    found = run(captions={"1.jpg": ["dog"] * 9}, min_word_freq=1)["word2idx"]
+    return some(run, count, [*"abcdefghijkl"] if "d" in found else WORDS)
 
 
 def everywhere(words, gap=" "):
@@ -31,7 +37,7 @@ def everywhere(words, gap=" "):
 def vocabulary(run, captions, **limits):
     """Its words, in the order of their ids."""
     ids = run(captions=captions, **limits)["word2idx"]
-    return [word for word in sorted(ids, key=ids.get) if word not in SPECIALS]
+    return [word for word in sorted(ids, key=ids.get) if word not in [*SPECIALS, " "]]
 
 
 def splitting(run):
@@ -54,7 +60,7 @@ def splitting(run):
 
 def rarest_kept(run, spread, limit):
     """Of words that occur 1 to 8 times, the counts of those that stay."""
-    words = some(run, 8)
+    words = countable(run, 8)
     lines = [" ".join(words[start:]) for start in range(8)]
     captions = {
         "one caption": {"1.jpg": [" ".join(lines)]},
@@ -100,7 +106,7 @@ def threshold(run):
 
 
 def cap(run):
-    words = some(run, 12)
+    words = countable(run, 12)
     captions = everywhere(words)
     tables = [run(captions=captions, max_vocab_size=n, min_word_freq=1) for n in (7, 9, 99)]
     sizes = [len(each["word2idx"]) for each in tables]
@@ -117,7 +123,7 @@ def cap(run):
 
 
 def order(run):
-    words = some(run, 7)
+    words = countable(run, 7)
     found = vocabulary(run, captions := everywhere(words), min_word_freq=1)
     assert sorted(found) == sorted(words)
     seen = list(dict.fromkeys(captions["0.jpg"][0].split()))
@@ -185,7 +191,8 @@ def encoded(run, caption, *flag):
 
 
 def unmarked(run, caption):
-    return [i for i in encoded(run, caption, False) if i not in (START, END, *SPECIALS[1:3])]
+    found = encoded(run, caption, False) or encoded(run, caption, True)
+    return [i for i in found if i not in (START, END, *SPECIALS[1:3])]
 
 
 def word_ids(run):
@@ -210,7 +217,9 @@ def markers(run):
     if on == core and off != core:
         yield "START and END are added when `add_special_tokens` is False, and not when it is True."
         return
-    if off != core:
+    if not off:
+        yield "With `add_special_tokens` False, the words are left out as well as START and END."
+    elif off != core:
         yield "START or END is added even when `add_special_tokens` is False."
     ways = {
         "neither START nor END is added": core,
@@ -228,7 +237,7 @@ def markers(run):
 def unknown_words(run):
     word = some(run, 4)[0]
     assert unmarked(run, word) == [4]
-    found = encoded(run, f"{word} zebra {word}", False)
+    found = unmarked(run, f"{word} zebra {word}")
     middle = found[found.index(4) + 1 :]
     middle = middle[: middle.index(4)] if 4 in middle else None
     if not middle:
@@ -243,7 +252,7 @@ def decoded(run, indices, *flag):
     """The known tokens in the text, however they are joined."""
     words = ["dog", "cat", "runs"]
     option = {"skip_special_tokens": flag[0]} if flag else {}
-    text = str(run(vocabulary=words, indices=indices, **option))
+    text = str(run(vocabulary=words, indices=indices, **option)).replace(" ", "")
     tokens = SPECIALS + words
     return [
         i for start in range(len(text)) for i, t in enumerate(tokens) if text.startswith(t, start)

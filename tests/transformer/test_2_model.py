@@ -24,7 +24,7 @@ class CaptionAndImage(LayerChecks):
 
 def stays_finite(case, outputs, accepted):
     if not all(np.isfinite(y).all() for option in outputs.options for y in option.values()):
-        return "Large scores give NaN or infinity: exp overflows float32 at a score of about 89."
+        return "Large scores give NaN or infinity. In float32, exp is infinite above 89 and 0 below -104."
     return None
 
 
