@@ -109,6 +109,8 @@ class _Comparison:
                 continue
             if feed.axis is not None and not _is_wrapper(parts[index]):
                 continue
+            if parts is self.own and len(parts[index].feeds) > 1:
+                return None
             inner = self._bypassed(parts, names, next(iter(parts[index].feeds.values())))
             if inner is None:
                 return None

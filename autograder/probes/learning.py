@@ -14,11 +14,16 @@ from autograder.tensors import changed, leaves
 from autograder.worker.unfit import Unfit
 
 
-def ignores(made: Specimen, inputs: Tensors, tensor: np.ndarray) -> bool:
+def ignores(made: Specimen, inputs: Tensors, tensor: np.ndarray, graded: bool = False) -> bool:
     def other(x: np.ndarray) -> np.ndarray:
         return x + pattern(*x.shape) if x.dtype.kind == "f" else np.where(x > 4, x - 1, x + 1)
 
-    return not differ(made.run(inputs), made.run(changed(inputs, other, tensor)))
+    before = _graded(made, made.run(inputs)) if graded else made.run(inputs)
+    return not differ(before, made.run(changed(inputs, other, tensor)))
+
+
+def _graded(made: Specimen, results: Tensors) -> Tensors:
+    return {name: results[name] for name in made.fixture["trained_on"] or results}
 
 
 def backward(
@@ -29,8 +34,7 @@ def backward(
     floats = {name: x for name, x in leaves(tensors).items() if x.dtype.is_floating}
     with tf.GradientTape() as tape:
         tape.watch(floats)
-        results = made.run(tensors, training=training)
-        graded = [results[name] for name in made.fixture["trained_on"] or results]
+        graded = _graded(made, made.run(tensors, training=training)).values()
         loss = sum(tf.reduce_mean(y * pattern(*y.shape[1:])) * y.shape[-1] for y in graded)
     return tape.gradient(loss, (list(weights), floats))
 
@@ -56,7 +60,7 @@ def obstacles(made: Specimen, inputs: Tensors, other_inputs: Tensors) -> dict[st
         weight.assign(value + pattern(*value.shape))
         after = made.run(inputs)
         weight.assign(value)
-        return differ({name: before[name] for name in made.fixture["trained_on"] or before}, after)
+        return differ(_graded(made, before), after)
 
     gradients = [*zip(trainable, by_weight, strict=True)]
     without = [weight for weight, gradient in gradients if gradient is None]
@@ -77,6 +81,6 @@ def obstacles(made: Specimen, inputs: Tensors, other_inputs: Tensors) -> dict[st
         "inputs cut off": [
             name
             for name, gradient in by_input.items()
-            if gradient is None and not ignores(made, inputs, leaves(inputs)[name])
+            if gradient is None and not ignores(made, inputs, leaves(inputs)[name], graded=True)
         ],
     }

@@ -45,8 +45,8 @@ SENTENCES = {
     "so it is never trained or saved. How else can a layer make a weight?",
     Kind.NO_RESIDUAL: "there is no residual connection round {around}: what goes in is not added "
     "to what comes out.",
-    Kind.WRONG_RESIDUAL: "the residual connection round {around} adds {got}{elsewhere}, which is "
-    "not the tensor that it should carry past.",
+    Kind.WRONG_RESIDUAL: "the residual connection round {around} adds the wrong tensor: {got}"
+    "{elsewhere}.",
     Kind.WRONG_INPUT: "{at} {gets} {got} in place of {wanted}.",
     Kind.LEFT_OUT: "{at} {lacks} {wanted}.",
     Kind.ADDED: "{at} also {takes} in {got}, which the task does not ask for.",

@@ -58,15 +58,15 @@ def _inputs(fault: Fault, legend: str) -> list[str]:
 def _outcome(fault: Fault) -> str:
     if fault.complaint:
         return f"Got: {show(fault.outcome)}"
-    return _difference(*nearest_options(fault.expected, fault.outcome))
+    return difference(*nearest_options(fault.expected, fault.outcome))
 
 
-def _difference(expected: Any, actual: Any) -> str:
+def difference(expected: Any, actual: Any) -> str:
     """How `actual` differs from `expected`, given that it does."""
     if isinstance(expected, dict) and isinstance(actual, dict) and expected.keys() == actual.keys():
         for key in (key for key in expected if not same(expected[key], actual[key])):
             heading = key[0].upper() + key[1:] if str(key).startswith(PHRASES) else f"In {key}"
-            return f"{heading}:\n{_difference(expected[key], actual[key])}"
+            return f"{heading}:\n{difference(expected[key], actual[key])}"
     arrays = isinstance(expected, np.ndarray) and isinstance(actual, np.ndarray)
     if arrays and expected.shape != actual.shape:
         return f"Expected shape {expected.shape}, but got {actual.shape}."

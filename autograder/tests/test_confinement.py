@@ -13,7 +13,8 @@ import psutil
 import pytest
 
 from autograder.goldens import open_goldens
-from autograder.judge.judge import ONLY_PUBLIC
+from autograder.judge.verdict import Remark
+from autograder.report.messages import REMARKS
 from autograder.report.table import full_report
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="confinement needs Linux")
@@ -172,6 +173,6 @@ print(key)
 return {public!r}[key]"""
     grade = lab.grade(lab.tree(lab.files({"3.3": body})), lab.metrics)
     assert grade.tasks[-1].score == 0
-    assert ONLY_PUBLIC in lab.lost(grade)["3.3"]
+    assert REMARKS[Remark.ONLY_PUBLIC] in lab.lost(grade)["3.3"]
     secret = table(open_goldens(lab.assignment.staff_goldens)).keys() - public.keys()
     assert secret and not [key for key in secret if key in full_report(grade)]

@@ -15,7 +15,8 @@ from autograder import wire
 from autograder.course import Assignment
 from autograder.errors import Refusal
 from autograder.goldens import open_goldens
-from autograder.judge.compare import difference, same
+from autograder.judge.compare import same
+from autograder.report.messages import difference
 from autograder.upload.modules import read_submission
 
 LAYOUT = open_goldens(Assignment.load(Path(__file__).resolve().parents[2]).public_goldens).layout
