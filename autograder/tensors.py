@@ -6,7 +6,7 @@ from typing import Any
 
 def leaves(inputs: dict[str, Any]) -> dict[str, Any]:
     """Each tensor, by the name that a student knows it under."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, given in inputs.items():
         if isinstance(given, list):
             given = {f"{name}[{index}]": each for index, each in enumerate(given)}

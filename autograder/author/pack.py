@@ -9,7 +9,8 @@ from autograder.course import HOME, PACKAGE, Assignment, matching
 from autograder.errors import GraderFault
 
 GRADER = """__init__.py course.py errors.py goldens.py limits.py tensors.py text.py wire.py
-    writing.py checks/*.py upload/*.py worker/*.py probes/*.py sandbox/*.py judge/*.py report/*.py commands/__init__.py"""
+    writing.py checks/*.py upload/*.py worker/*.py probes/*.py sandbox/*.py judge/*.py
+    report/*.py commands/__init__.py"""
 FOR_STUDENTS = "commands/pytest_plugin.py commands/versions.py commands/watch.py"
 FOR_GRADESCOPE = "__main__.py commands/cli.py commands/container.py"
 EXECUTABLE = ("setup.sh", "run_autograder")

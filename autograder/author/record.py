@@ -1,4 +1,4 @@
-"""Make the goldens: what the reference, each reading and each mistake with a hint give on every case."""
+"""Make the goldens: what the reference, its readings and any mistakes with a hint give."""
 
 from collections.abc import Generator
 from dataclasses import asdict, dataclass, field, replace

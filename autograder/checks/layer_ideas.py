@@ -80,7 +80,7 @@ def _is_about_parts(cause: Cause) -> bool:
 
 
 def _differences(layer: Any, run: Run) -> Miswiring:
-    """From the nearest reading. The later cases are there to show sizes that are fixed in the code."""
+    """From the nearest reading. The later cases show sizes that are fixed in the code."""
     first, *others = run.cases
     found = _nearest(layer, first, run(**first), [each[0] for each in run.accepted])
     for index, case in enumerate(others if not found.causes and found.present == 1 else [], 1):

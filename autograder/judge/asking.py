@@ -103,7 +103,8 @@ class Student:
         """The work has one idea right: `experiment(run)` yields no cause.
 
         The first check of the class holds the exact values. If it has passed, so has this,
-        unless this is `always` needed, for what exact values cannot show. Then it has no staff inputs.
+        unless this is `always` needed, for what exact values cannot show. Then it has no
+        staff-only inputs.
         """
         self._examiner.settle(
             Comparison(probe, examples, drawn, experiment=experiment, always=always)

@@ -29,7 +29,7 @@ class Miswiring:
 def compare_wiring(own: list[Part], task: list[Part], optional: set[str]) -> Miswiring:
     """Parts of the `optional` kinds may be anywhere, or nowhere.
 
-    Pairing starts from the order of the calls, and one kind at a time is paired anew while that helps.
+    Parts are paired in the order of their calls, and then anew, a kind at a time, while that helps.
     """
     kinds = sorted({part.kind for part in own + task} - optional)
     choices = [_pairings(own, task, kind) for kind in kinds]
@@ -98,7 +98,7 @@ class _Comparison:
         return Miswiring([*self._order()] or causes, sum(map(_extent, causes)), present)
 
     def _bypassed(self, parts: list[Part], names: Pairing, feed: Feed | None) -> Feed | None:
-        """The feed in terms of the reading's parts. Those that `names` lacks pass their input on."""
+        """The feed in terms of the reading's parts. Those not in `names` pass their input on."""
         if feed is None:
             return None
         terms: dict[Source, float] = {}
@@ -143,11 +143,10 @@ class _Comparison:
         return [self._place(index, slot(index, number)) for index, number in ordered]
 
     def _sources(self, feed: Feed | None) -> list[Place] | None:
-        if not feed or len(feed.terms) < 2:
-            return feed and self._places(feed.terms)
-        return [
-            Place("sum" if feed.axis is None else "join", terms=tuple(self._places(feed.terms)))
-        ]
+        if feed is None:
+            return None
+        terms, kind = self._places(feed.terms), "sum" if feed.axis is None else "join"
+        return [Place(kind, terms=tuple(terms))] if len(terms) > 1 else terms
 
     def _unpaired(self) -> Iterator[Cause]:
         extra = [i for i, p in enumerate(self.own) if i not in self.pairing and self._counts(p)]
@@ -156,8 +155,8 @@ class _Comparison:
         ]
         sides = self.own, self.task
         for kind in self.miscounted:
-            got, wanted = (sum(p.kind == kind and p.used for p in each) for each in sides)
-            yield Cause(Kind.COUNT, {"part": Place(kind), "got": got, "wanted": wanted})
+            ours, theirs = (sum(p.kind == kind and p.used for p in each) for each in sides)
+            yield Cause(Kind.COUNT, {"part": Place(kind), "got": ours, "wanted": theirs})
         extra = [index for index in extra if self.own[index].kind not in self.miscounted]
         for index in (i for i in self.lacking if self.task[i].kind not in self.miscounted):
             part, wanted = self.task[index], self._sources(self._wanted(index)[0])

@@ -6,7 +6,7 @@ from typing import Any
 
 Case = dict[str, Any]
 
-Kind = Enum(  # type: ignore[misc]
+Kind = Enum(
     "Kind",
     """SAID CRASH SIGNATURE CHANGES_ARGUMENT UNSTEADY
     WRONG_TYPE WRONG_SHAPE NOT_FINITE ROUNDED SCALED SHIFTED ONLY_SMALL

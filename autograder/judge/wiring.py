@@ -130,13 +130,13 @@ class _Reader:
             for source, y in reversed([*self.known.items()]):
                 if y.ndim > 1 and y.dtype.kind == "f" and (kind == "pooling" or source in alike):
                     new, others = step(y.astype(float)), alike if kind == "activation" else {}
-                    terms = new.size == x.size and _fit(x, others | {("", 0): new})
-                    if terms and np.isclose(terms.pop(("", 0), 0), 1):
+                    terms = _fit(x, others | {("", 0): new}) if new.size == x.size else {}
+                    if np.isclose(terms.pop(("", 0), 0.0), 1):
                         return Feed(terms | {self.step(kind, name, Feed({source: 1.0}), new): 1.0})
         for name, inverse in INVERSES.items():
             inner, steep = inverse(x.ravel())
             if terms := _fit(inner[steep], {s: y.ravel()[steep] for s, y in alike.items()}):
-                whole = sum(factor * alike[source].ravel() for source, factor in terms.items())
+                whole = np.sum([f * alike[source].ravel() for source, f in terms.items()], axis=0)
                 if np.allclose(STEPS["activation", name](whole), x.ravel(), atol=1e-2):
                     return Feed({self.step("activation", name, Feed(terms), x): 1.0})
         return None

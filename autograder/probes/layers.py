@@ -114,7 +114,7 @@ def training(
 def wiring(
     submission: Submission, sizes: Fields, inputs: Tensors, fixture: Fields, thorough: bool = True
 ) -> Fields:
-    """What each part gets and gives, as far as the layer runs. The judge reads the wiring from it."""
+    """What each part gets and gives, as far as the layer runs. The judge reads the wiring."""
     made, results, found = specimen(submission, sizes, fixture), None, {}
     with suppress(Exception):  # other checks report that
         made.built(inputs).assign([*made.arrangements(), made.as_made][0], distinct=True)  # type: ignore[arg-type]

@@ -44,7 +44,7 @@ class Anatomy:
             if (
                 shape_of(weight)
                 and (by_hand or len(weight.shape) > 1)
-                and "bias" != name_of(weight)
+                and name_of(weight) != "bias"
             ):
                 self.kernels.append(Kernel(weight, by_hand))
             else:
@@ -79,7 +79,7 @@ def _vector(name: str, size: int, seed: int, biases: bool) -> np.ndarray:
 def role_values(shapes: tuple[Shape, ...], seed: int, neutral: bool) -> list[np.ndarray]:
     """`neutral` ones are identity maps, which let an experiment see through a layer."""
     if neutral:
-        return [np.eye(*(1, *shape)[-2:]).reshape(shape) for shape in shapes]
+        return [np.eye(int(np.prod(shape[:-1])), shape[-1]).reshape(shape) for shape in shapes]
     random = np.random.RandomState(seed)  # unlike Generator's, its numbers never change
     return [1.2 * random.standard_normal(s) / np.sqrt(np.prod(s[:-1] or s)) for s in shapes]
 

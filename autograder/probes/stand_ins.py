@@ -22,7 +22,7 @@ _classes: dict[str, type] = {}
 
 
 def form_of(real: Any) -> dict[str, Any]:
-    """The parameters of a real layer's constructor and call, each with its default if it has one."""
+    """The parameters of a real layer's constructor and call, each with any default."""
 
     def parameters(method: Any) -> dict[str, list[Any]]:
         _, *found = inspect.signature(method).parameters.values()
@@ -36,7 +36,7 @@ def _signature(parameters: dict[str, list[Any]]) -> inspect.Signature:
     """Students may add parameters of their own."""
     named = [
         Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=[*default, Parameter.empty][0])
-        for name, default in ({"self": []} | parameters).items()
+        for name, default in [("self", list[Any]()), *parameters.items()]
     ]
     rest = [Parameter("more", Parameter.VAR_POSITIONAL), Parameter("extras", Parameter.VAR_KEYWORD)]
     return inspect.Signature(named + rest)
@@ -123,7 +123,7 @@ class StandIn(Layer):
         return outputs if len(outputs) > 1 else outputs[0]
 
     def try_floats(self, inputs: dict[str, Any]) -> None:
-        """Whether a float will do for a size is up to the student's own layer, if that runs at all."""
+        """Whether a float will do for a size is up to the student's own layer, if that runs."""
 
         def runs(**sizes: float) -> bool:
             with suppress(Exception):

@@ -11,7 +11,7 @@ from autograder.text import shorten
 SENTENCES = {
     Kind.SAID: "{text}",
     Kind.SIGNATURE: "`{name}` takes ({got}), where the stencil has ({wanted}).",
-    Kind.CHANGES_ARGUMENT: "It changes its argument `{name}` in place, which its caller still needs.",
+    Kind.CHANGES_ARGUMENT: "It changes its argument `{name}` in place, and its caller needs it.",
     Kind.UNSTEADY: "The same call gives another result the second time, so something that it "
     "changes outlives the call: a global, a default or an attribute of the class.",
     Kind.WRONG_TYPE: "It returns a {got}, where the task has a {wanted}.",

@@ -18,7 +18,6 @@ REMARKS = {
     "check saw another. Keep to one reading throughout.",
     Remark.TIMED_OUT: "Not run, because this task has timed out.",
     Remark.PARTLY_RIGHT: "Partly right.",
-    Remark.UNMEASURED: "",
 }
 PHRASES = ("the ", "its ", "whether ")  # how a probe's findings begin
 
@@ -35,9 +34,11 @@ def messages(grade: Grade) -> dict[str, str]:
             if any(cause.facts.get("raised") is sample.outcome for cause in causes):
                 lines += _inputs(sample, verdict.legend)
         elif sample:
-            is_named = sample.complaint in causes and sample.complaint.kind is not Kind.SAID  # type: ignore[union-attr]
+            is_named = sample.complaint in causes and sample.complaint.kind is not Kind.SAID
             lines += [] if is_named else [*_inputs(sample, verdict.legend), _outcome(sample)]
-        remark = REMARKS.get(verdict.remark, verdict.remark)  # type: ignore[call-overload]
+        remark = (
+            REMARKS.get(verdict.remark) if isinstance(verdict.remark, Remark) else verdict.remark
+        )
         if remark and (check.status == "to do" or (check.tasks, remark) not in said):
             said.add((check.tasks, remark))
             lines.append(remark)

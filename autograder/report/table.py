@@ -84,7 +84,8 @@ def next_step(grade: Grade) -> str:
             label = next(
                 (t.label for t in tasks if found and found[0].task in t.checks[0].tasks), label
             )
-            return f"Next: fix task {label} in {grade.notebook or check.file}. Start with check {number}."
+            where = grade.notebook or check.file
+            return f"Next: fix task {label} in {where}. Start with check {number}."
     if grade.warnings:
         return "Next: see to the warning above, or Gradescope may give you less than this."
     for label, check in checks:

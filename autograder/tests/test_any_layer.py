@@ -65,8 +65,8 @@ name = "made in another order, with layers for the arithmetic"
 task = "1.1"
 within = "Residual"
 body.__init__ = '''
-self.b, self.a = (keras.Sequential([keras.layers.Conv2D(channels, 3, padding="same", use_bias=False),
-                                    keras.layers.BatchNormalization()]) for _ in "ba")'''
+conv = lambda: keras.layers.Conv2D(channels, 3, padding="same", use_bias=False)
+self.b, self.a = (keras.Sequential([conv(), keras.layers.BatchNormalization()]) for _ in "ba")'''
 body.call = '''
 y = self.b(keras.layers.ReLU()(self.a(images, training=training)), training=training)
 return keras.activations.relu(keras.layers.add([y, images]))'''
@@ -79,7 +79,7 @@ body.call = "return tf.sigmoid(text @ self.w) * (image[:, None] @ tf.transpose(s
 [[mistake]]
 name = "no shortcut, and no first ReLU"
 task = "1.1"
-says = ["no residual connection round the Conv2Ds", "relu activation is missing after the first Conv2D"]
+says = ["no residual connection round the Conv2Ds", "relu activation is missing after the first"]
 edit."images + " = ""
 edit."hidden = tf.nn.relu" = "hidden = "
 [[mistake]]

@@ -1,4 +1,4 @@
-"""Model-written mistakes that are in no catalogue get their true cause, once, and cost their idea."""
+"""Model-written mistakes get their true cause, once, and cost their own idea."""
 
 import re
 

@@ -7,8 +7,8 @@ import nbformat
 import numpy as np
 from nbclient import NotebookClient
 
-from autograder.course import Assignment
 from autograder.author.stencil import render
+from autograder.course import Assignment
 from autograder.writing import write_tree
 from src.recurrent import captioning, retrieval
 from src.recurrent.beam import beam_caption

@@ -47,7 +47,7 @@ def tokens(padded):
 
 def losses(*batches):
     def case(rng, lengths):
-        """The first row is predicted well, as after training, which also sets the readings apart."""
+        """The first row is predicted well, as after training, which sets the readings apart."""
         targets = sentences(*lengths)(rng)
         logits = normal(rng, *targets.shape, 17)
         logits[0] += 5 * np.eye(17, dtype=np.float32)[targets[0]]
@@ -111,5 +111,7 @@ class CrossEntropyChecks:
 
 def any_reading(case, loss, accepted):
     if np.shape(loss) != () or not np.isclose(loss, accepted, rtol=2e-5, atol=0).any():
-        return f"The loss is no accepted one: it is {np.round(loss, 5)} where the mean is {accepted[0]:.6g}."
+        return (
+            f"The loss is {np.round(loss, 5)}, where the mean cross-entropy is {accepted[0]:.6g}."
+        )
     return None

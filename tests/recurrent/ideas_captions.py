@@ -18,7 +18,7 @@ def of(name, experiment):
 
 
 def following(run, count, max_length=9, ends=True, lead=60, base=0.01):
-    """A decoder that leads with these words in turn, whatever it is fed; the caption; and its feed."""
+    """The words that a decoder leads with, whatever it is fed; the caption; and what it was fed."""
     words = (4 + run.rng.permutation(16)[:count]).tolist()
     rows = base + lead * np.eye(20)[words + [END] * ends + [words[0]]] + np.arange(20) / 1000
     found = run(rows=rows, max_length=max_length)
@@ -27,7 +27,7 @@ def following(run, count, max_length=9, ends=True, lead=60, base=0.01):
 
 
 def feeding(run):
-    words, caption, fed = following(run, 4)
+    words, _, fed = following(run, 4)
     tokens, states = zip(*fed[:4], strict=True)
     assert len(fed) > 1 or any(choosing(run))
     if tokens[0] != START:
@@ -184,9 +184,7 @@ def over_images(run):
     assert alone.all()
     names = {
         "The images' scores are summed, and not averaged": alone.sum(),
-        "The first or best image's score stands for all, as when a best score is never reset": alone[
-            0
-        ],
+        "The best image's score stands for all, as when it is never reset": alone[0],
         "Only the last image's score counts": alone[-1],
         "Only the first image's score counts": alone[0] / 3,
         "Only the last image's score is in the mean": alone[-1] / 3,
@@ -200,7 +198,7 @@ def over_images(run):
 
 
 def lit(run, corners, shade=0.5, width=70):
-    """A plain image's picture at its four corners [4, 3], under weights that differ between them."""
+    """A plain image's picture at its four corners [4, 3], their weights, and the picture."""
     grid = np.full((7, 7), np.mean(corners), np.float32)
     grid[:3, :3], grid[:3, 4:], grid[4:, :3], grid[4:, 4:] = corners
     found = np.asarray(run(image=np.full((70, width, 3), shade), weights=grid.ravel() / grid.sum()))

@@ -134,7 +134,7 @@ def softmax(run):
     if close(weights, 1):
         yield "The softmax is taken over an axis of length 1, so every weight is 1."
     elif axis is None:
-        yield "The weights that are returned do not sum to 1 over the regions: no softmax has acted."
+        yield "The returned weights do not sum to 1 over the regions: no softmax has acted."
     elif axis != 2:
         yield f"The softmax is taken over {axes[axis]}, and not over the regions."
 

@@ -97,7 +97,7 @@ def reduction(run):
         if close(share, 7 / 12):
             yield "The sum is divided by the number of all positions, so padding dilutes the loss."
         elif not named(share, {"mean": 1, "sum": 7, "mean of sums": 7 / 3}):
-            yield f"Over 7 real targets in a batch of shape (3, 4), the sum is divided by {7 / share:.3g}."
+            yield f"The sum over 7 real targets, in 3 rows of 4, is divided by {7 / share:.3g}."
         elif per_token(run)[0] == "" and not named(
             abs(factor := per_token(run)[1]), {"a": 1, "b": 3}
         ):
@@ -139,7 +139,8 @@ def normalising(run):
     if loose and not growing and close(wholes[names.index(loose[0])], base / 2):
         yield "The vectors are divided by their squared lengths, and not by their lengths."
     elif loose:
-        yield f"The rows of `{'` and `'.join(growing or loose)}` are not divided by their own lengths."
+        which = "` and `".join(growing or loose)
+        yield f"The rows of `{which}` are not divided by their own lengths."
     elif not (close(moved[0], base) and close(moved[1], base.T)):
         columns = close(cosines(run, first * [3, 1, 1, 1], second * [2, 1, 1, 1]), base)
         how = "each column is normalised" if columns else "a row is not divided by its own length"
@@ -149,7 +150,7 @@ def normalising(run):
 
 
 def ranking(run, similarities, ids=(7, 4), **margin):
-    """If wrong matches enter with the wrong sign, they are negated, so that the rest can be judged."""
+    """Wrong matches that enter with the wrong sign are negated, so that the rest can be judged."""
     signs = 2 * np.eye(len(ids)) - 1 if is_negated(run) else 1
     return raw_ranking(run, signs * np.array(similarities), ids, **margin)
 
@@ -202,7 +203,7 @@ def hinge(run):
     if farther < far < two(run, 0.5, 0.5) or min(two(run, 0.0, 0.9), far) < 0:
         yield "A wrong match beyond the margin lowers the loss: no hinge stops it at 0."
     elif close(far, farther) and far > 1e-3 and not any(negatives(run)) and not any(direction(run)):
-        yield "A wrong match far beyond the margin still costs a constant, which is outside the hinge."
+        yield "A wrong match far beyond the margin still costs a constant, outside the hinge."
     elif close(far, farther) and close(ranking(run, [[0.5, 0.6], [-0.9, 0.5]]), far):
         if two(run, 0.5, 0.6) > far + 1e-3:
             yield "The hinge comes after the sum, so a far negative cancels a close one."
@@ -322,7 +323,7 @@ def image_ranks(run):
 
 
 def evenly(run, axis, what):
-    """The result should move alike, whether the first or the last of them ranks its matches last."""
+    """The result moves alike, whether the first or the last of them ranks its matches last."""
     similarities = nearly_perfect(run)
     if all(way in COUNTING or SIDES[axis] not in sides for way, sides in ranked(run).items()):
         places = np.indices(similarities.shape)[axis]

@@ -77,7 +77,7 @@ def repeats(run):
 
 
 def pieces(run, *sizes):
-    """A reference, and a candidate of its length that has pieces of these sizes in common with it."""
+    """A reference, and a candidate of its length that shares pieces of these sizes with it."""
     reference, candidate = fresh(run, 24), fresh(run, 24, start=24)
     start = 0
     for size in sizes:
@@ -237,7 +237,7 @@ def brevity(run):
     }
     is_right = close(np.log(short), 1 - r / c, 0.01)
     if not close(*factors[3:5]):
-        yield f"The penalty acts on equal lengths too: with 9 words in each, it is {factors[3]:.3g}."
+        yield f"The penalty acts on equal lengths too: at 9 words each, it is {factors[3]:.3g}."
     elif close(short, 1, 0.01) and long.all() and not close(long, 1, 0.01):
         yield "The brevity penalty acts on long candidates, and not on short ones."
     elif not is_right:
@@ -350,7 +350,8 @@ def harmonic_mean(run):
 
 def any_order(run):
     words = fresh(run, 5)
-    assert (aligned := overlapping(run, 3, 5, 4))
+    aligned = overlapping(run, 3, 5, 4)
+    assert aligned
     if not close(run(reference=words, candidate=["other", *words[:3]]), aligned):
         yield "Words match only where they stand in the same position."
 
@@ -379,7 +380,7 @@ def repeated_words(run):
     assert overlapping(run, 1, 4, 5) != overlapping(run, 2, 4, 5)
     if not any(map(gives, accepted)) and not any(any_order(run)):
         way = next((name for name, sizes in wrong.items() if gives(sizes)), None)
-        other = f"is counted in none of the accepted ways: {pairs[1][0]} and {pairs[1][1]} score {show(found[1])}"
+        other = f"is counted in no accepted way: a a a b against a a d scores {show(found[1])}"
         if way or not any(harmonic_mean(run)):
             yield f"A repeated word {way or other}."
 

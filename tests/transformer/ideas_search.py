@@ -77,7 +77,7 @@ def step_asking(run):
     found, *_ = step(run)
     assert found["asked"]
     if odd := [row for row in found["asked"] if row not in found["given"]]:
-        yield f"The decoder is given {odd[0]} in place of a whole sequence such as {found['given'][0]}."
+        yield f"The decoder is given {odd[0]} in place of a whole sequence of 4 tokens."
     yield from usage(found)
 
 
@@ -236,7 +236,8 @@ def form(run):
 def start(run):
     search = ending(run)
     if search.asked[0] != (START,):
-        yield f"The search starts from [{', '.join(search.asked[0]) or '<PAD>'}], and not from START alone."
+        first = ", ".join(search.asked[0]) or "<PAD>"
+        yield f"The search starts from [{first}], and not from START alone."
     yield from usage(search.found)
 
 
@@ -329,7 +330,7 @@ def finishing(run):
     elif len(set(late.results)) < len(late.results) and len(set(ending(run).results)) > 2:
         yield "A finished beam is added to the results again in each later step."
     elif "a" not in dict(Search(run, script=COMEBACK, beam_width=2, max_length=7).results):
-        yield "Beams are pruned by a score that is divided by their length, and not by the plain sum."
+        yield "Beams are pruned by a score that is divided by their length, and not by their sum."
 
 
 def length(run):
@@ -412,7 +413,8 @@ def scoring(run):
     }
     if close(abs(found), (tokens - 1) ** penalties):
         unfinished, count, _ = divisor(3, 2.0, ends=False)
-        yield f"The penalty's length leaves out {'END' if close(unfinished, count**2) else 'START'}."
+        token = "END" if close(unfinished, count**2) else "START"
+        yield f"The penalty's length leaves out {token}."
     elif name := named(abs(found), names):
         yield f"{name}."
     elif name is None and close(found[0], found[1]):

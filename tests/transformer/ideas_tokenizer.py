@@ -119,7 +119,7 @@ def cap(run):
         yield f"With max_vocab_size=7 and words to spare, the vocabulary has {sizes[0]} tokens."
     kept = [word for word in tables[0]["word2idx"] if word in words]
     if set(kept) != set(words[: len(kept)]) and not any(counting(run)) and not any(order(run)):
-        yield "The cap cuts words before they are ranked, so commoner words are lost for rarer ones."
+        yield "The cap cuts words before they are ranked, so common words are lost for rare ones."
 
 
 def order(run):
@@ -280,7 +280,7 @@ def skipping(run):
     after = {token: decoded(run, [5, token, 6], True) for token in range(4)}
     kept = [SPECIALS[token] for token, found in after.items() if token in found]
     if len(kept) == 4 and START not in decoded(run, [5, START, 6], False):
-        yield "Special tokens are skipped when `skip_special_tokens` is False, and not when it is True."
+        yield "Special tokens are skipped when `skip_special_tokens` is False, and kept when True."
     elif kept:
         yield f"With `skip_special_tokens`, the text still has {', '.join(kept)}."
     if stops := [SPECIALS[t] for t, found in after.items() if t != END and 6 not in found]:

@@ -24,7 +24,7 @@ class CaptionAndImage(LayerChecks):
 
 def stays_finite(case, outputs, accepted):
     if not all(np.isfinite(y).all() for option in outputs.options for y in option.values()):
-        return "Large scores give NaN or infinity. In float32, exp is infinite above 89 and 0 below -104."
+        return "Large scores give NaN or infinity: float32's exp is infinite at 89, and 0 at -104."
     return None
 
 
@@ -81,7 +81,7 @@ class TestBlock(CaptionAndImage):
         "dropout_rate": [0.25, 0.3, 0.35],
     }
     also = [{"embed_size": 136, "num_heads": 17, "ff_dim": 2080, "dropout_rate": 0.0}]
-    stand_ins = dict.fromkeys(["MultiHeadSelfAttention", "MultiHeadCrossAttention"], ["embed_size"])
+    stand_ins = {f"MultiHead{kind}Attention": ["embed_size"] for kind in ("Self", "Cross")}
     biases = True
 
 

@@ -43,7 +43,7 @@ def training(submission, function, **arguments):
     watched = {name: tensor for name, tensor in tensors.items() if tensor.dtype.is_floating}
     with tf.GradientTape() as tape:
         tape.watch(watched)
-        result = tf.convert_to_tensor((call(submission, function, *tensors.values())))
+        result = tf.convert_to_tensor(call(submission, function, *tensors.values()))
     compile_for(submission.get(function), tensors.values())
     return {
         f"`{name}`": g is not None and bool(0 < np.abs(tf.convert_to_tensor(g)).sum() < np.inf)
@@ -58,7 +58,7 @@ def slopes(submission, function, **arguments):
     def total(value):
         reseed()
         tensors = {key: tf.constant(array) for key, array in arguments.items()} | {name: value}
-        result = tf.convert_to_tensor((call(submission, function, *tensors.values())))
+        result = tf.convert_to_tensor(call(submission, function, *tensors.values()))
         return tf.reduce_sum(
             tf.cast(result, tf.float32) * (1.5 + pattern(*result.shape, 1)[..., 0])
         )
