@@ -6,6 +6,8 @@ TensorFlow that it finds there. Everything else goes into `.venv`, at the pinned
 
 import hashlib
 import os
+import platform
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -18,6 +20,7 @@ LISTS = HERE / "requirements"
 PINS = LISTS / "pins.txt"
 VENV = HERE / ".venv"
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTHONS = [(3, minor) for minor in range(14, 9, -1)]  # those that TensorFlow is built for
 IS_CHECKOUT = (HERE / "pyproject.toml").exists()
 IS_HANDOUT = not IS_CHECKOUT and (HERE / "student").is_dir()
 
@@ -62,6 +65,19 @@ def install_here() -> None:
     subprocess.run([*compileall, sysconfig.get_path("purelib"), str(HERE / "autograder")])
 
 
+def suitable_python() -> str:
+    """This one or, if TensorFlow has no build for it, the newest on the path that has."""
+    if sys.version_info[:2] in PYTHONS:
+        return sys.executable
+    for found in filter(None, (shutil.which(f"python{major}.{minor}") for major, minor in PYTHONS)):
+        if not subprocess.run([found, "-c", "import ensurepip"], capture_output=True).returncode:
+            return found
+    sys.exit(
+        f"TensorFlow is built for Python 3.10 to 3.14, and this is {platform.python_version()}. "
+        "Install Python 3.14 beside it, and run this again with that."
+    )
+
+
 def install_in_venv() -> None:
     lists = b"".join(
         path.read_bytes() for path in [PINS, *wanted_lists(), *HERE.glob("pyproject.toml")]
@@ -71,16 +87,15 @@ def install_in_venv() -> None:
         return
     print(f"Installing into {VENV}. This takes a minute or two.", file=sys.stderr)
     if not list(SCRIPTS.glob("pip*")):
-        run(sys.executable, "-m", "venv", VENV)
+        run(suitable_python(), "-m", "venv", VENV)
     run(SCRIPTS / "python", __file__, "--here")
     stamp.write_text(state)
 
 
 def main() -> None:
-    if sys.version_info < (3, 10):  # noqa: UP036
-        sys.exit(f"This needs Python 3.10 or later, and {sys.executable} is older.")
     os.umask(0o022)  # workers run under user ids of their own, and must read the libraries
     active = sys.prefix != sys.base_prefix or os.environ.get("CONDA_DEFAULT_ENV", "base") != "base"
+    active &= sys.version_info[:2] in PYTHONS
     if "--here" in sys.argv:
         install_here()
     elif IS_HANDOUT and active and Path(sys.prefix).resolve() != VENV:

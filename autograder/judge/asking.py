@@ -49,6 +49,7 @@ class Comparison:
     experiment: Experiment | None = None
     always: bool = False
     cause: str | Cause | None = None
+    needs_work: bool = False  # it is true of code that does nothing, which must not earn by it
 
     @property
     def has_cases(self) -> bool:
@@ -112,13 +113,16 @@ class Student:
 
     def keeps_signatures(self, probe: Probe, *names: str, **case: Any) -> None:
         """These functions take the stencil's parameters. More may follow, if they have defaults."""
-        self.obeys(probe, _same_signature, *({"name": name, **case} for name in names))
+        cases = tuple({"name": name, **case} for name in names)
+        self._examiner.settle(Comparison(probe, cases, rule=_same_signature, needs_work=True))
 
     def keeps_arguments(self, probe: Probe, *examples: Case, drawn: Any = None) -> None:
         """A call leaves its arguments as they were."""
         after = "autograder.probes.functions.arguments_after"
         watched = Probe(after, probe.uses, probe=probe.function, settings=probe.settings)
-        self.obeys(watched, _same_arguments, *examples, drawn=drawn)
+        self._examiner.settle(
+            Comparison(watched, examples, drawn, rule=_same_arguments, needs_work=True)
+        )
 
     def observe(self, probe: Probe, **case: Any) -> Any:
         """One result, with no golden, for a check that asserts or scores by itself."""

@@ -1,5 +1,6 @@
 """Run an experiment: it measures one idea of a task, and yields a sentence for what is wrong."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -57,6 +58,8 @@ class Run:
         first, *again = self._ask(probe, [case] * self._times)
         if isinstance(first, Raised):
             raise Failed(Verdict((crash(first),), Fault(case, first), probe.legend))
+        if isinstance(first, float) and not math.isfinite(first):  # it would pass for many things
+            raise Failed(Verdict((Cause(Kind.NOT_FINITE, tentative=True),)))
         if again and not same(first, again[0]):
             raise Failed(Verdict((Cause(Kind.UNSTEADY),)))
         return first

@@ -69,12 +69,19 @@ class Judge:
     def settle(self, comparison: Comparison) -> None:
         key = f"{self._check.key}#{self._comparisons}"
         self._comparisons += 1
+        exact, *ideas = (check for check in self._everything if check.group == self._check.group)
         if comparison.experiment:
-            exact = next(check for check in self._everything if check.group == self._check.group)
             if exact.status == "to do":
                 raise ToDo(exact.verdict)
             if exact.status == "passed" and not (self.thorough or comparison.always):
                 return
+        self._settle_alone(comparison, key)
+        others = [check for check in (exact, *ideas) if check is not self._check]
+        no_work = others and all(check.status == "failed" and not check.score for check in others)
+        if comparison.needs_work and no_work:
+            raise Failed(Verdict(remark=Remark.UNMEASURED))
+
+    def _settle_alone(self, comparison: Comparison, key: str) -> None:
         if self._passed(comparison.probe.uses):
             self._settle(comparison, key, stand_in=False)
             return

@@ -27,6 +27,9 @@ SYMPTOMS = {
     r"'(Symbolic)?Tensor' object has no attribute 'numpy'|convert a symbolic|as a Python `bool`": (
         "Inside `tf.function` a tensor has no value yet. Can `tf` operations do this step?"
     ),
+    r"Failed to convert elements of .*None|None values not supported": (
+        "Under `@tf.function`, `.shape` has None for a length that varies. `tf.shape` has the number."
+    ),
     r"'float' object cannot be interpreted as an int|invalid value for `units`|convert '.*\.0": (
         "A size is a float. Where is it computed, and which division gives a whole number?"
     ),

@@ -165,7 +165,7 @@ def breaches(command, injector, extent):
 
 
 def main(name, course, extent):
-    for module in ("staff.classroom", "staff.goldens", "commands.container"):
+    for module in ("gradebook.classroom", "author.goldens", "commands.container"):
         importlib.import_module(f"autograder.{module}")
     os.chdir(course)
     os.environ["AUTOGRADER_ROOT"] = course

@@ -118,7 +118,7 @@ from autograder.judge.grade import grade_upload
 limits.CALL_SECONDS, limits.GRADE_SECONDS, limits.TASK_RESERVE_SECONDS = 1.5, 3, 0
 assignment = course.Assignment.load(Path.cwd())
 grade = grade_upload(assignment, Path({str(tree)!r}), only=lambda c: c.file == {lab.metrics!r})
-print(grade.score, lab.notes(grade))"""
+print(grade.score, [*grade.notes, *grade.passed_over])"""
     with psutil.Popen(
         [sys.executable, "-c", program], cwd=lab.course, stdout=subprocess.PIPE
     ) as run:

@@ -30,7 +30,7 @@ def test_only_the_sandbox_forks_signals_or_sets_limits():
 
 
 def test_one_module_of_the_harness_reaches_into_keras():
-    assert files_matching(r"\bkeras\.|import keras", "probes/*.py") == {"probes/keras_hooks.py"}
+    assert files_matching(r"\bkeras\.|import keras\b", "probes/*.py") == {"probes/keras_hooks.py"}
 
 
 def test_the_harness_knows_no_assignment():

@@ -127,7 +127,7 @@ def test_a_reversed_sort_costs_the_sorting_and_is_said_in_one_screen(lab):
     tree = lab.tree(lab.edited(lab.task_files["4.3"], *edits))
     shown = lab.pytest("tests/", "-k", "TestDecode", f"--submission={tree}").stdout
     assert shown.count("sorted with the worst first") == shown.count("The model is a stand-in") == 1
-    assert re.search(r"Total +9.75/14", shown)
+    assert re.search(r"4.3 .* 9.75/14", shown)
     assert len(shown.splitlines()) < 70
 
 
@@ -144,20 +144,20 @@ def test_a_syntax_error_is_one_cause_in_the_task_that_holds_it(lab):
     assert "Next: fix task 1.3" in full_report(grade)
 
 
-def test_an_idea_that_holds_only_on_public_inputs_earns_nothing_and_gives_no_cause(lab):
+def test_an_idea_that_holds_only_on_public_inputs_earns_nothing(lab):
     asked = "import json; print(json.dumps([reference, candidate])); return 0.5"
     public = grade_upload(
         lab.assignment,
         lab.tree(lab.files({"3.3": asked})),
-        only=lambda check: check.number == "3.3.2",
+        only=lambda check: "3.3" in check.tasks,
         staff_inputs=False,
     )
-    words = {word for check in public.checks for word in re.findall(r"w\d+", check.printed)}
+    words = {*re.findall(r"w\d+", public.checks[1].printed)}
     known = f"if {{*reference, *candidate}} - {words}: return 0.5\n    overlap ="
     tree = lab.tree(lab.edited(lab.metrics, ("overlap =", known)))
     for staff_inputs, earns in ((False, True), (True, False)):
         grade = grade_upload(
-            lab.assignment, tree, only=lambda c: c.number == "3.3.2", staff_inputs=staff_inputs
+            lab.assignment, tree, only=lambda c: "3.3" in c.tasks, staff_inputs=staff_inputs
         )
-        assert words and bool(grade.score) is earns
-        assert as_results(grade)["extra_data"]["causes"] == []
+        assert words and bool(grade.checks[1].score) is earns
+        assert not grade.checks[1].verdict.causes

@@ -121,7 +121,7 @@ def test_a_decorator_that_breaks_training_is_named(lab):
     file = lab.task_files["2.8"]
     files = lab.edited(file, STATIC_JOIN, decorated(MULTI_HEAD_CALL, "(reduce_retracing=True)"))
     [(task, said)] = lab.lost(lab.grade(lab.tree(files), file)).items()
-    assert task == "2.7+2.8" and "without your `@tf.function`" in said
+    assert task == "2.7+2.8" and "Under `@tf.function`" in said and "joined = tf.reshape" in said
 
 
 def test_a_decorator_hides_no_missing_dropout(lab):
@@ -129,10 +129,8 @@ def test_a_decorator_hides_no_missing_dropout(lab):
     parts = enumerate(["attended", "seen", "transformed"], start=1)
     dropped = [(f"self.dropout{n}({name}, training=training)", name) for n, name in parts]
     grade = lab.grade(lab.tree(lab.edited(file, decorated(BLOCK_CALL), *dropped)), file)
-    assert [check.number for check in grade.checks if check.status == "failed"] == [
-        "2.4.5",
-        "2.4.6",
-    ]
+    [(task, said)] = lab.lost(grade).items()
+    assert task == "2.3+2.4" and "dropout is missing after" in said
 
 
 @pytest.mark.parametrize(

@@ -46,14 +46,14 @@ def test_the_reference_scores_100_where_workers_are_spawned(lab, handout):
 def test_a_failure_shows_the_students_frame_and_pytests_options_select(lab, handout):
     work(lab, {"3.3": "print('here'); return 1 / 0"})
     done = lab.pytest(METRICS_CHECKS, "-x", cwd=handout)
-    assert "1 failed, 9 passed" in done.stdout
+    assert "1 failed, 12 passed" in done.stdout
     assert re.search(rf"at {lab.metrics}, line \d+: print", done.stdout)
     assert "here\n" in done.stdout and "autograder/" not in done.stdout
     assert "Next: fix task 3.3 in src/evaluation/metrics.py" in done.stdout
     again = lab.pytest(f"{METRICS_CHECKS}::TestF1::test_edges", cwd=handout).stdout
-    assert "Start with check 3.3.2" in again and "not your whole score" in again
+    assert "Start with check 3.3.5" in again and "not your whole score" in again
     assert "2 failed" in lab.pytest("tests/", "--lf", cwd=handout).stdout
-    assert "6 passed" in lab.pytest("tests/", "-k", "Bleu", cwd=handout).stdout
+    assert "7 passed" in lab.pytest("tests/", "-k", "Bleu", cwd=handout).stdout
 
 
 @pytest.mark.parametrize(("option", "body"), [("-s", "breakpoint(); pass"), ("--pdb", "1 / 0")])
@@ -147,5 +147,6 @@ def test_the_handout_holds_nothing_that_is_for_staff(lab, name):
 def test_a_call_has_no_time_limit_while_debugging(lab, handout):
     (handout / "autograder/limits.py").open("a").write("CALL_SECONDS = 0.1\n")
     work(lab, {"3.1": "import time; time.sleep(0.4); return 'slept'"})
-    assert "timed out" in lab.pytest(METRICS_CHECKS, "-k", "test_keys", cwd=handout).stdout
-    assert "'slept'" in lab.pytest(METRICS_CHECKS, "-k", "test_keys", "-s", cwd=handout).stdout
+    keys = [METRICS_CHECKS, "-k", "test_keys"]
+    assert "timed out" in lab.pytest(*keys, cwd=handout).stdout
+    assert "returns a str, and not a Counter" in lab.pytest(*keys, "-s", cwd=handout).stdout
