@@ -95,25 +95,26 @@ def _differences(layer: Any, run: Run) -> Miswiring:
 def _nearest(layer: Any, case: Case, trace: Any, goldens: list[Any]) -> Miswiring:
     own = read_wiring(leaves(case["inputs"]), trace)
     readings = (_compared(layer, case, own, trace, golden) for golden in goldens)
-    return min(readings, key=lambda reading: reading.distance)
+    return min(readings, key=lambda reading: (bool(reading.causes), reading.distance))
 
 
 def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) -> Miswiring:
     task = read_wiring(leaves(case["inputs"]), golden)
     found = compare_wiring(own, task, layer.optional | (set() if layer.wired else ARITHMETIC))
-    by_hand = trace["held otherwise"] or golden["held otherwise"]
-    with_kernels = {part.kind for part in own + task if part.has_kernel}
+    ours, theirs = ({part.kind for part in parts if part.has_kernel} for parts in (own, task))
+    in_other_layers = bool(ours - theirs) and trace["weights"] == golden["weights"]
+    by_hand = trace["held otherwise"] or golden["held otherwise"] or in_other_layers
     unread = any(feed is None for part in own for feed in part.feeds.values())
     finished = bool(own) and own[-1].kind == OUTPUT
 
     def is_certain(cause: Cause) -> bool:
         """What could not be seen is not called missing."""
-        places = [cause.facts.get("part"), *cause.facts.get("at", [])]
+        places = [cause.facts.get("part"), cause.facts.get("other"), *cause.facts.get("at", [])]
         kinds = {place.kind for place in places if place}
         absent = cause.kind in (Kind.MISSING, Kind.UNUSED, Kind.MOVED)
         if absent and (not finished or (kinds & ARITHMETIC and (unread or by_hand))):
             return False
-        reshaped = with_kernels | ARITHMETIC - {"activation"}
+        reshaped = ours | theirs | ARITHMETIC - {"activation"}
         if by_hand and (kinds & reshaped or cause.kind is Kind.UNREADABLE):
             return False
         return layer.wired or _is_about_parts(cause)

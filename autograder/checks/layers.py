@@ -80,9 +80,8 @@ class LayerChecks:
         student.matches(probe("inventory"), self.case(), *self.other_sizes())
         large = Cause(Kind.ONLY_SMALL)
         student.matches(probe("values"), *self.large(), *self.other_sizes(), cause=large)
-        mode = {"training": "Dropout" not in self.optional}
         by_inputs = probe("values", gradients=True)
-        student.matches(by_inputs, self.case() | mode, cause=Cause(Kind.WRONG_GRADIENT))
+        student.matches(by_inputs, self.case() | self.mode, cause=Cause(Kind.WRONG_GRADIENT))
 
     def check_shapes(self, student: Student) -> None:
         """{layer} takes and gives the right shapes, whatever the sizes."""
@@ -102,8 +101,9 @@ class LayerChecks:
 
     def check_trains(self, student: Student) -> None:
         """Every weight of {layer} gets a gradient, and it runs under tf.function."""
-        other = {"other_inputs": self.case(lengths=[3, 2, 4])["inputs"]}
-        student.obeys(probe("training"), partial(layer_ideas.trains, self), self.case() | other)
+        other = {"other_inputs": self.case(lengths=[2])["inputs"]}
+        square = self.case(lengths=[3]) | other
+        student.obeys(probe("training"), partial(layer_ideas.trains, self), square)
 
     def case(self, rng: Generator | None = None, lengths: Any = (2, 3, 4), **sizes: Any) -> Case:
         """`lengths` are those of the axes that vary, in turn. With no `rng` it is a public one."""
@@ -124,6 +124,10 @@ class LayerChecks:
         }
 
     @property
+    def mode(self) -> Case:
+        return {"training": "Dropout" not in self.optional}
+
+    @property
     def axes(self) -> list[str]:
         names = (name for name in _axes(self.inputs) if isinstance(name, str))
         return [name for name in dict.fromkeys(names) if name not in self.sizes]
@@ -131,8 +135,7 @@ class LayerChecks:
     def ordinary(self, rng: Generator) -> list[Case]:
         first = self.case(rng)
         others = [self.case(rng, lengths, **first["sizes"]) for lengths in ([3, 4, 2], [1, 1, 3])]
-        training = "Dropout" not in self.optional
-        return [first | {"training": training}, others[0] | {"training": False}, others[1]]
+        return [first | self.mode, others[0] | {"training": False}, others[1]]
 
     def large(self) -> list[Case]:
         """The batch is large, and then all the other axes."""
@@ -145,10 +148,8 @@ class LayerChecks:
     def traced(self, rng: Generator) -> list[Case]:
         """With all axes of one length, a layer runs even if it mixes them up."""
         square = self.case(rng, [1 if name == self.steps else 4 for name in self.axes])
-        return [
-            square,
-            *(self.case(lengths=[1], **s) | {"thorough": False} for s in self.also),
-        ]
+        others = (self.case(lengths=[1], **sizes) | {"thorough": False} for sizes in self.also)
+        return [case | self.mode for case in (square, *others)]
 
 
 def ids(*axes: str, below: str, padded: bool = False) -> Callable[..., np.ndarray]:

@@ -278,11 +278,16 @@ class _Comparison:
             between = sorted({latest, *_ancestors(self.task, latest)} - before)
             if main := [index for index in between if not _is_wrapper(self.task[index])]:
                 around = Place(self.task[main[0]].kind, slot="layers" * (len(main) > 1))
-                residual = {"around": [around], "got": facts["got"]}
-                return Cause(Kind.WRONG_RESIDUAL if added else Kind.NO_RESIDUAL, residual)
+                other = self._sources(Feed(dict.fromkeys(own.terms.keys() - {(latest, 0)}, 1.0)))
+                kind = Kind.WRONG_RESIDUAL if other else Kind.NO_RESIDUAL
+                return Cause(kind, {"around": [around], "got": other})
         if kept and not (lost and added):
             return Cause(Kind.LEFT_OUT if lost else Kind.ADDED, facts)
         return Cause(Kind.WRONG_INPUT, facts)
+
+
+def _repeats(part: Part, others: list[Part]) -> bool:
+    return any((part.owner, part.feeds) == (other.owner, other.feeds) for other in others)
 
 
 def _any_such(part: Part) -> Place:

@@ -42,6 +42,7 @@ class Listener:
     """Hears each call of a part. The one at the index `disturbed` returns something else."""
 
     disturbed: int | None = None
+    distinct: bool = False  # whether each dropout has a pattern of its own, to tell them apart
     calls: list[Call] = field(default_factory=list)
     idle_dropouts: int = 0
     is_trying: bool = False  # an RNN tries its cell once before the first step
@@ -51,8 +52,8 @@ _listeners: list[Listener] = []
 
 
 @contextmanager
-def listening(disturbed: int | None = None) -> Iterator[Listener]:
-    _listeners.append(Listener(disturbed))
+def listening(disturbed: int | None = None, distinct: bool = False) -> Iterator[Listener]:
+    _listeners.append(Listener(disturbed, distinct))
     try:
         yield _listeners[-1]
     finally:
@@ -136,8 +137,11 @@ def _listened_call(layer: Any, inputs: Any, *more: Any, **options: Any) -> Any:
 def scramble(x: Any, rate: Any, noise_shape: Any = None, *more: Any, **extras: Any) -> Any:
     """Stands in for dropout. Being fixed, it shows exactly where dropout acts, and at what rate."""
 
+    turn = len(_listeners[-1].calls) * _listeners[-1].distinct if _listeners else 0
+    salt = 5 + 2 * turn + (noise_shape is not None)
+
     def compute() -> Any:
-        return x * (1 + 2 * rate * pattern(x.shape[-1], salt=5 + (noise_shape is not None)))
+        return x * (1 + 2 * rate * pattern(x.shape[-1], salt=salt))
 
     if not (_listeners and tf.executing_eagerly() and rate):
         return compute()

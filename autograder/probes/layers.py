@@ -112,18 +112,23 @@ def training(
 
 
 def wiring(
-    submission: Submission, sizes: Fields, inputs: Tensors, fixture: Fields, thorough: bool = True
+    submission: Submission,
+    sizes: Fields,
+    inputs: Tensors,
+    fixture: Fields,
+    training: bool = False,
+    thorough: bool = True,
 ) -> Fields:
     """What each part gets and gives, as far as the layer runs. The judge reads the wiring."""
     made, results, found = specimen(submission, sizes, fixture), None, {}
     with suppress(Exception):  # other checks report that
         made.built(inputs).assign([*made.arrangements(), made.as_made][0], distinct=True)  # type: ignore[arg-type]
-    with listening() as heard, suppress(Exception):
-        results = made.run(inputs, training=True)
+    with listening(distinct=True) as heard, suppress(Exception):
+        results = made.run(inputs, training=training)
     calls, tracked = heard.calls[:MOST_CALLS], weights_of(made.layer)
     used = [True] * len(calls)
     if results is not None and thorough:
-        used = [_matters(made, inputs, results, index) for index in range(len(calls))]
+        used = [_matters(made, inputs, training, results, index) for index in range(len(calls))]
         found = _habits(made, inputs) | {"idle dropouts": heard.idle_dropouts}
     parts = [id(call.part) for call in calls]
     return found | {
@@ -143,13 +148,13 @@ def wiring(
         ],
         "results": results,
         "weights": made.as_made is not None and sum(map(np.prod, made.anatomy.matrices)),
-        "held otherwise": made.as_made is not None and _held_otherwise(made, calls),
+        "held otherwise": made.as_made is not None and _held_otherwise(made),
     }
 
 
-def _matters(made: Specimen, inputs: Tensors, results: Tensors, index: int) -> bool:
-    with listening(disturbed=index):
-        return differ(results, made.run(inputs, training=True))
+def _matters(made: Specimen, inputs: Tensors, training: bool, results: Tensors, index: int) -> bool:
+    with listening(disturbed=index, distinct=True):
+        return differ(results, made.run(inputs, training=training))
 
 
 def _habits(made: Specimen, inputs: Tensors) -> Fields:
@@ -170,11 +175,10 @@ def _has_kernel(call: Call) -> bool:
     return bool(call.part) and any(len(weight.shape) > 1 for weight in call.part.weights)
 
 
-def _held_otherwise(made: Specimen, calls: list[Call]) -> bool:
+def _held_otherwise(made: Specimen) -> bool:
     """Whether weights are used by hand, joined or split, so that its parts are not the task's."""
-    heard = {id(weight) for call in calls if call.part for weight in call.part.weights}
     kernels = [kernel.weight for kernel in made.anatomy.kernels]
-    if any(k.by_hand and id(k.weight) not in heard for k in made.anatomy.kernels):
+    if any(shape_of(variable) for variable in made.unheard):
         return True
     roles = sorted(map(tuple, made.fixture["roles"]))
     whole = sum(np.prod(weight.shape) for weight in kernels) == sum(map(np.prod, roles))

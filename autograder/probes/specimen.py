@@ -59,22 +59,18 @@ class Specimen:
     def built(self, inputs: Tensors) -> "Specimen":
         if self.as_made is None:
             self.run(inputs, training=False)
-            self.untracked = self._untracked(inputs)
+            self.unheard = self._unheard(inputs)
+            self.untracked = _others(self.unheard, [self.layer])
             self.anatomy = Anatomy(self.layer, self.untracked)
             self.as_made = [kernel.weight.numpy() for kernel in self.anatomy.kernels]
         return self
 
-    def _untracked(self, inputs: Tensors) -> list[Any]:
-        """The variables that it uses, but that Keras does not count among any layer's weights."""
+    def _unheard(self, inputs: Tensors) -> list[Any]:
+        """The variables that it uses other than by calling a part."""
         with keras_hooks.listening() as heard, tf.GradientTape() as tape:
             self.run(inputs, training=False)
-        owners = [
-            self.layer,
-            *(call.part for call in heard.calls if call.part),
-            *stand_ins.real.values(),
-        ]
-        known = {keras_hooks.variable_of(w).ref() for each in owners for w in each.weights}
-        return [variable for variable in tape.watched_variables() if variable.ref() not in known]
+        parts = [*(call.part for call in heard.calls if call.part), *stand_ins.real.values()]
+        return _others(tape.watched_variables(), parts)
 
     def arrangements(self) -> list[Arrangement]:
         shapes = tuple(map(tuple, self.fixture["roles"]))
@@ -84,7 +80,8 @@ class Specimen:
             return [
                 [*role_values(tuple(shape_of(k.weight) for k in self.anatomy.kernels), 0, True)]
             ]
-        return found
+        biases = [not np.any(start) for start in self.as_made or []]  # they usually start at zero
+        return sorted(found, key=lambda each: [values is None for values in each] != biases)
 
     def assign(self, arrangement: Arrangement, distinct: bool = False) -> None:
         self.anatomy.assign(arrangement, self.fixture["seed"], self.fixture["biases"], distinct)
@@ -100,6 +97,11 @@ class Specimen:
             self.assign(found[index])
             yield
         self._likeliest = 0
+
+
+def _others(variables: Any, layers: list[Any]) -> list[Any]:
+    known = {keras_hooks.variable_of(weight).ref() for each in layers for weight in each.weights}
+    return [variable for variable in variables if variable.ref() not in known]
 
 
 def _named(form: Any, result: Any) -> Tensors:

@@ -62,7 +62,7 @@ def limit(run):
         return
     assert lengths[0]
     if lengths[0] == lengths[1]:
-        yield f"A caption that never ends has {lengths[0]} tokens, whatever `max_length` is."
+        yield f"A caption that never ends has the length {lengths[0]}, whatever `max_length` is."
     elif lengths != [4, 7] and len(captions[1]) != 7:
         yield f"With max_length=7, a caption that never ends has {lengths[1]} tokens."
 
@@ -110,6 +110,8 @@ def distribution(run):
     if any(choosing(run)):
         return
     assert first
+    if len(first) < 100 and any(limit(run)):
+        return
     if len(set(first)) == 1:
         again = len({*draws(run, [38, 38.1])[0], *draws(run, [38.1, 38])[0]}) == 2
         yield (
@@ -160,6 +162,9 @@ def best(run):
         "": scores.max(),
         "the mean over its references, and not the best": scores.mean(),
         "the sum over its references, and not the best": scores.sum(),
+        "the sum of its best score so far, added again for each reference": np.maximum.accumulate(
+            scores
+        ).sum(),
         "that of its worst reference": scores.min(),
         "that of its first reference": scores[0],
         "that of its last reference": scores[-1],
@@ -225,7 +230,7 @@ def brightness(run):
         yield "The picture shows the weights alone: the image is not in it."
     elif close(light - dark, 0.25, 0.02) and np.ptp(light):
         yield "The weights are added to the image, and not multiplied into it."
-    elif not close(factors, share, 0.05) and not any(places(run)):
+    elif not close(factors, share, 0.05):
         names = {
             "are not divided by their largest, so the picture is nearly black": weights,
             "are stretched so that the smallest is 0, and not only divided by the largest": (
@@ -237,7 +242,8 @@ def brightness(run):
             "are divided by their mean": weights * 49,
         }
         other = f"{corners} give the brightnesses {show(factors.round(2))}"
-        yield f"The weights {named(factors, names, 0.05) or other}."
+        if (name := named(factors, names, 0.05)) or not any(places(run)):
+            yield f"The weights {name or other}."
 
 
 def places(run):

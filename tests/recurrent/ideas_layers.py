@@ -37,14 +37,14 @@ def carrying(run):
         yield f"The LSTM is not given the {' and '.join(lost)} from its step before."
     elif lost:
         yield f"For its {' and '.join(lost)}, the LSTM is given the other half of the state before."
-    tables = [call["outputs"][0] for call in calls if call["kind"] == "Embedding"]
-    words = np.concatenate([each.reshape(len(each), -1, each.shape[-1]) for each in tables], 1)[0]
-    dropped = [call for call in calls if call["kind"] == "Dropout"]
-    fed = [[np.isin(word, step["inputs"]["input"][0]).all() for word in words] for step in steps]
-    order = [row.index(True) for row in fed if any(row)]
-    if len(order) == length == len(words) and order != sorted(set(order)) and not dropped:
-        how = "from right to left" if order == sorted(set(order))[::-1] else f"at positions {order}"
-        yield f"The LSTM reads the tokens {how}."
+    if tables := [call["outputs"][0] for call in calls if call["kind"] == "Embedding"]:
+        words = np.concatenate([each.reshape(len(each), -1, each.shape[-1]) for each in tables], 1)
+        fed = [[np.isin(w, step["inputs"]["input"][0]).all() for w in words[0]] for step in steps]
+        order = [row.index(True) for row in fed if any(row)]
+        if len(order) == length == len(words[0]) and order != sorted(set(order)):
+            backwards = order == sorted(set(order))[::-1]
+            how = "from right to left" if backwards else f"at positions {order}"
+            yield f"The LSTM reads the tokens {how}."
     for index, name in enumerate(["hidden state", "cell state"]):
         places = (
             which(results[name], [s["outputs"][index] for s in steps]) if name in results else []

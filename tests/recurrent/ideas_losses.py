@@ -220,6 +220,9 @@ def margin(run):
         yield "The `margin` that is passed in has no effect."
     elif large < small:
         yield "The margin is subtracted, and not added."
+    elif not any(direction(run)) and not any(negatives(run)) and not any(hinge(run)):
+        if large < two(run, 0.5, 0.8, margin=0.15) - 1e-3:
+            yield "The `margin` that is passed in acts on only a part of the loss."
 
 
 def negatives(run):
@@ -244,7 +247,8 @@ def batch(run):
 
     assert two(run, 0.5, 0.5) or two(run, 0.5, 0.9)
     even = run.rng.random((6, 6)) > 0.5
-    if not close(loss(wrong) + loss(1.4 - wrong), 2 * loss(0.7), 1e-4) and not any(direction(run)):
+    halves = [loss(np.where(half, wrong, 0.5)) for half in (even, ~even)]
+    if not close(sum(halves), loss(wrong) + loss(0.5), 1e-4):
         yield "A negative's cost depends on the other negatives, as when only the hardest counts."
     elif not close(*(loss(np.where(even, far, wrong)) for far in (0, -1)), 1e-4):
         if not any(hinge(run)) and not any(direction(run)):
@@ -258,7 +262,7 @@ def ranks(run, similarities, owners):
 
 
 IN_ORDER, SIDES = np.arange(20) // 5, ["sentences", "images"]
-COUNTING = ["put the least similar first", "are counted from 0, and not from 1"]
+COUNTING = ["put the least similar first", "are counted from 0, and not from 1", "are 1 too high"]
 
 
 def nearly_perfect(run, owners=IN_ORDER):
@@ -284,7 +288,10 @@ def ranked(run):
             "are summed over an image's sentences, and not averaged": [5 * first, 5 * last],
         }
         fits = [
-            (way, s) for s in (0, 1) for way, each in ways.items() if close(np.sort(pair) + s, each)
+            (way, s)
+            for s in (0, 1, -1)
+            for way, each in ways.items()
+            if close(np.sort(pair) + s, each)
         ]
         way, from_zero = fits[0] if fits else (None, 0)
         if way is None and named(pair[0] - order, {"from 0": 0, "from 1": 1}):
@@ -296,7 +303,7 @@ def ranked(run):
         if way == "" and axis == 1 and close(abs(skewed[0] - pair[0]), 1):
             way = "are summed up by their median, and not by their mean"
         if from_zero:
-            found.setdefault("are counted from 0, and not from 1", []).append(side)
+            found.setdefault(COUNTING[from_zero], []).append(side)
         if way:
             found.setdefault(way, []).append(side)
     return found

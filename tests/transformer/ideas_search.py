@@ -287,6 +287,7 @@ def pruning(run):
         "Candidates are not ranked: a step keeps the first beam's.": lambda s, row: (
             -s.asked.index(row[:-1])
         ),
+        "Only the last beam's candidates survive a step.": lambda s, row: s.asked.index(row[:-1]),
         "Candidates are ranked by their token ids, and not by their scores.": lambda s, row: [
             *map(s.words.index, row)
         ],
@@ -312,7 +313,9 @@ def finishing(run):
         return
     early = Search(run, script=EARLY_WINNER, beam_width=2)
     only_a_ends = LATE_WINNER | {"a": {END: 1.0}, "the dog runs": {END: 1.0}}
-    late = Search(run, script=only_a_ends, beam_width=2, eagerness_to_end=NEVER, length_penalty=0.0)
+    late = Search(
+        run, script=only_a_ends, beam_width=2, eagerness_to_end=NEVER, length_penalty=0.01
+    )
     if any(pruning(run)):
         return
     found = dict(early.results if early.raw else [])
@@ -365,7 +368,7 @@ def only_beam(run, words, penalty, number=0, ends=True):
 def summing(run):
     """The key in TOTALS that fits the student's scores, whatever they are then divided by."""
     with suppress(LookupError, ValueError):
-        runs = [only_beam(run, 2, 0.5, number) for number in range(3)]
+        runs = [only_beam(run, 2, 1.0, number) for number in range(3)]
         for way, total in TOTALS.items():
             divisors = np.array([total(steps) / score for score, steps, _ in runs])
             if close(divisors, divisors[0]):
@@ -411,7 +414,10 @@ def scoring(run):
         "The penalty is applied twice": tokens ** (2 * penalties),
         "`length_penalty` is raised to the length, and not the other way round": penalties**tokens,
     }
-    if close(abs(found), (tokens - 1) ** penalties):
+    score, steps, _ = only_beam(run, 2, 2.0)
+    if close(abs(score), (steps.sum() / tokens[1]) ** 2):
+        yield "The whole quotient is raised to `length_penalty`, and not the length alone."
+    elif close(abs(found), (tokens - 1) ** penalties):
         unfinished, count, _ = divisor(3, 2.0, ends=False)
         token = "END" if close(unfinished, count**2) else "START"
         yield f"The penalty's length leaves out {token}."
@@ -428,7 +434,7 @@ def own_scores(run, third):
     script = {"": {"a": 0.5, "the": 0.3, "dog": 0.2}, "a": {third: 1.0}}
     script |= {"the": {"cat": 0.95, "a": 0.05}, "dog": {"runs": 0.85, "a": 0.15}}
     script |= {"the cat": {"sits": 0.9, "a": 0.1}, "dog runs": {"fast": 0.97, "a": 0.03}}
-    search = Search(run, script=script, beam_width=3)
+    search = Search(run, script=script, beam_width=3, length_penalty=1.0)
     rows = [(START, "the", "cat", "sits", END), (START, "dog", "runs", "fast", END)]
     scores = [dict(search.results if search.raw else []).get(" ".join(row[1:-1])) for row in rows]
     if None in scores:

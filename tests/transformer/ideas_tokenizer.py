@@ -320,6 +320,8 @@ def array(run):
         yield f"Two sequences with max_length=6 give the shape {shape}."
     elif any(number not in row for number, row in zip((5, 7), np.asarray(found), strict=True)):
         yield "A sequence's ids do not end up in its own row."
+    elif sorted(run(sequences=[[7], [5, 6]], max_length=6)[1]) != sorted(found[0]):
+        yield "A sequence's row depends on the sequences before it."
 
 
 def filling(run):
