@@ -12,6 +12,7 @@ from autograder.tensors import leaves
 
 DIFFERENCE_SHARE = 0.25  # of the wiring's points
 ARITHMETIC = {"activation", "pooling", "product", "slice", "rearrangement"}
+SIZING = (Kind.SETTING, Kind.COUNT)
 OBSTACLES = {
     "untracked": Kind.UNTRACKED,
     "frozen": Kind.FROZEN,
@@ -83,11 +84,12 @@ def _differences(layer: Any, run: Run) -> Miswiring:
     """From the nearest reading. The later cases show sizes that are fixed in the code."""
     first, *others = run.cases
     found = _nearest(layer, first, run(**first), [each[0] for each in run.accepted])
-    for index, case in enumerate(others if not found.causes and found.present == 1 else [], 1):
+    is_sized = found.present == 1 and not any(cause.kind in SIZING for cause in found.causes)
+    for index, case in enumerate(others if is_sized else [], 1):
         causes = _nearest(layer, case, run(**case), [each[index] for each in run.accepted]).causes
         sizes = {name: size for name, size in case["sizes"].items() if size != first["sizes"][name]}
-        if fixed := [cause for cause in causes if cause.kind in (Kind.SETTING, Kind.COUNT)]:
-            found.causes = [replace(c, facts=c.facts | {"sizes": sizes}) for c in fixed]
+        if fixed := [cause for cause in causes if cause.kind in SIZING]:
+            found.causes += [replace(c, facts=c.facts | {"sizes": sizes}) for c in fixed]
             break
     return replace(found, causes=[_about(layer, cause) for cause in found.causes])
 

@@ -42,7 +42,16 @@ def _surest(checks: list[CheckResult], hints: bool) -> list[tuple[Cause, CheckRe
     if hints:
         found += [(as_cause(check.verdict.hint), check) for check in checks if check.verdict.hint]
     refusals_first = sorted(found, key=lambda pair: pair[0].kind is not Kind.CRASH)
-    return [pair for pair in found if not pair[0].tentative] or refusals_first[:1]
+    sure = [pair for pair in found if not pair[0].tentative]
+    if sure and all(_keeps_shapes(cause) for cause, _ in sure):
+        sure += [pair for pair in found if pair[0].kind is Kind.WRONG_SHAPE]
+    return sure or refusals_first[:1]
+
+
+def _keeps_shapes(cause: Cause) -> bool:
+    elementwise = getattr(cause.facts.get("part"), "kind", "") in ("activation", "Dropout")
+    zeros = cause.kind is Kind.WRONG_INPUT and not cause.facts["got"]
+    return elementwise or zeros or cause.kind in (Kind.FROZEN, Kind.CUT_OFF, Kind.NO_RESIDUAL)
 
 
 def _task_of(cause: Cause, check: CheckResult, grade: Grade) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from autograder.errors import GraderFault
 from autograder.goldens import Expected
-from autograder.judge.asking import Comparison, Probe
+from autograder.judge.asking import Comparison, Experiment, Probe
 from autograder.judge.compare import same
 from autograder.judge.verdict import (
     Case,
@@ -46,7 +46,7 @@ class Run:
         self._times = 1 if recorded or comparison.always else 2
         self.cases = recorded.cases if recorded else []
         self.accepted = recorded.outputs if recorded else []
-        self.credit = 0.0
+        self.credit, self.finite = 0.0, list[bool]()
 
     @property
     def rng(self) -> np.random.Generator:
@@ -58,8 +58,7 @@ class Run:
         first, *again = self._ask(probe, [case] * self._times)
         if isinstance(first, Raised):
             raise Failed(Verdict((crash(first),), Fault(case, first), probe.legend))
-        if isinstance(first, float) and not math.isfinite(first):  # it would pass for many things
-            raise Failed(Verdict((Cause(Kind.NOT_FINITE, tentative=True),)))
+        self.finite.append(not isinstance(first, float) or math.isfinite(first))
         if again and not same(first, again[0]):
             raise Failed(Verdict((Cause(Kind.UNSTEADY),)))
         return first
@@ -68,10 +67,17 @@ class Run:
 def conduct(comparison: Comparison, run: Run) -> Verdict | None:
     """An experiment asserts what it needs in order to measure. Without that, the idea is lost."""
     assert comparison.experiment
+    verdict = _verdict(comparison.experiment, run)
+    if run.finite and not any(run.finite):  # NaN would pass for many things
+        return Verdict((Cause(Kind.NOT_FINITE, tentative=True),))
+    return verdict
+
+
+def _verdict(experiment: Experiment, run: Run) -> Verdict | None:
     causes: list[Cause] = []
     try:
         with np.errstate(all="ignore"):
-            causes.extend(map(as_cause, comparison.experiment(run)))
+            causes.extend(map(as_cause, experiment(run)))
     except Failed as failure:
         if not causes:
             raise

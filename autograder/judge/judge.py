@@ -15,7 +15,7 @@ from autograder.judge.asking import Comparison, Probe
 from autograder.judge.exact import faults_by_reading, hint_for, verdict_on
 from autograder.judge.experiment import Run, conduct
 from autograder.judge.results import CheckResult
-from autograder.judge.verdict import Case, Failed, Remark, ToDo, Verdict, crash
+from autograder.judge.verdict import Case, Failed, Kind, Remark, ToDo, Verdict, crash
 from autograder.judge.workers import OutOfTime, Workers
 from autograder.sandbox.remote import Stopped, Terms
 from autograder.text import shorten
@@ -95,9 +95,12 @@ class Judge:
                 raise
             try:
                 self._settle(comparison, key, stand_in=False)
-            except Failed:
+            except Failed as second:
                 self._timeouts[self._check.tasks] = 0
-                raise failure from None
+                runs_with_its_own = _raises(failure) and not _raises(second)
+                raise (
+                    second if runs_with_its_own and type(second) is Failed else failure
+                ) from None
 
     def _passed(self, tasks: tuple[str, ...]) -> bool:
         for task in tasks:
@@ -190,3 +193,7 @@ class Judge:
         if all(isinstance(outcome, Raised) and outcome.unwritten for outcome in outcomes):
             raise ToDo(Verdict(remark="" if outcomes[0].kind else shorten(outcomes[0].text, 200)))
         return outcomes
+
+
+def _raises(failure: Failed) -> bool:
+    return any(cause.kind is Kind.CRASH for cause in failure.verdict.causes)

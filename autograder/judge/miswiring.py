@@ -16,6 +16,7 @@ from autograder.judge.wiring import OUTPUT, Feed, Part, Source
 
 Pairing = dict[int, int]  # the index of a student's part -> that of the reading's
 MOST_PERMUTED = 4
+WHATEVER_THE_ORDER = (Kind.MISSING, Kind.EXTRA, Kind.REPLACED, Kind.SETTING, Kind.SHARED)
 ONE_OF = -2  # in place of a part's number, where several are fed alike and any may be at fault
 
 
@@ -91,11 +92,15 @@ class _Comparison:
 
     def result(self) -> Miswiring:
         unpaired = [*self._unpaired()]
-        feeds = [*self._feeds()] or [self._unused(i) for i in self.pairing if not self.own[i].used]
+        unused = [self._unused(i) for i in self.pairing if not (self.own[i].used or unpaired)]
+        feeds = [*self._feeds()] or unused
         causes = merged([*unpaired, *self._settings(), *feeds])
         absent = sum(cause.kind is Kind.MISSING for cause in unpaired)
         present = 1 - absent / max(sum(map(self._counts, self.task)), 1)
-        return Miswiring([*self._order()] or causes, sum(map(_extent, causes)), present)
+        distance = sum(map(_extent, causes))
+        if order := [*self._order()]:
+            causes = order + [cause for cause in causes if cause.kind in WHATEVER_THE_ORDER]
+        return Miswiring(causes, distance, present)
 
     def _bypassed(self, parts: list[Part], names: Pairing, feed: Feed | None) -> Feed | None:
         """The feed in terms of the reading's parts. Those not in `names` pass their input on."""
@@ -150,6 +155,8 @@ class _Comparison:
 
     def _unpaired(self) -> Iterator[Cause]:
         extra = [i for i, p in enumerate(self.own) if i not in self.pairing and self._counts(p)]
+        done = [self.own[index] for index in self.pairing]
+        extra = [i for i in extra if self.own[i].owner is None or not _repeats(self.own[i], done)]
         unused = [
             index for index, part in enumerate(self.own) if not (part.used or index in self.pairing)
         ]
@@ -167,7 +174,8 @@ class _Comparison:
                 got = self._sources(self._got(twins[0])[0])
                 yield Cause(Kind.MOVED, facts | {"got": got, "wanted": wanted})
                 continue
-            if others := [i for i in extra if wanted and self._sources(self._got(i)[0]) == wanted]:
+            alike = [i for i in extra if self.own[i].has_kernel == part.has_kernel]
+            if others := [i for i in alike if wanted and self._sources(self._got(i)[0]) == wanted]:
                 extra.remove(others[0])
                 yield Cause(Kind.REPLACED, facts | {"other": _any_such(self.own[others[0]])})
                 continue

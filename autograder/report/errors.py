@@ -28,7 +28,7 @@ SYMPTOMS = {
         "Inside `tf.function` a tensor has no value yet. Can `tf` operations do this step?"
     ),
     r"Failed to convert elements of .*None|None values not supported": (
-        "Under `@tf.function`, `.shape` has None for a length that varies. `tf.shape` has the number."
+        "Under `@tf.function`, `.shape` has None for a length that varies. Try `tf.shape`."
     ),
     r"'float' object cannot be interpreted as an int|invalid value for `units`|convert '.*\.0": (
         "A size is a float. Where is it computed, and which division gives a whole number?"

@@ -1,5 +1,7 @@
 """Experiments on writing captions, scoring them, and the picture of attention."""
 
+import re
+
 import numpy as np
 
 from autograder.checks import maybe
@@ -151,8 +153,12 @@ def asking(run):
         yield "`sentence_bleu` gets all of an image's references at once, and so pools them."
     elif not references[0].endswith("dog"):
         yield "`sentence_bleu` gets a piece of a reference, and not a whole one."
-    elif any(caption[1] != references[0][1] for caption, references in asked):
+    elif is_crossed(asked):
         yield "A caption is scored against another image's references."
+
+
+def is_crossed(asked):
+    return any(len({*re.findall(r"[cr](\d)", str(pair))}) > 1 for pair in asked)
 
 
 def best(run):
@@ -197,7 +203,7 @@ def over_images(run):
     }
     if np.shape(found["result"]):
         yield "The images' scores are returned as a list, and not averaged."
-    elif not close(found["result"], alone.mean()) and not any(asking(run)):
+    elif not close(found["result"], alone.mean()) and not is_crossed(found["asked"]):
         other = f"Images that score {show(alone)} give {found['result']:.3g} together"
         yield f"{named(found['result'], names) or other}."
 

@@ -144,6 +144,7 @@ def scores(run):
     axis, found = normalised(weights)
     if close(weights, 1):
         return
+    assert np.ptp(weights)
     inner, along = query + region, 2 if axis is None else axis
     ways = {
         "": np.tanh(inner),

@@ -220,14 +220,15 @@ def margin(run):
         yield "The `margin` that is passed in has no effect."
     elif large < small:
         yield "The margin is subtracted, and not added."
-    elif not any(direction(run)) and not any(negatives(run)) and not any(hinge(run)):
-        if large < two(run, 0.5, 0.8, margin=0.15) - 1e-3:
+    elif large < two(run, 0.5, 0.8, margin=0.15) - 1e-3 and not any(direction(run)):
+        if not any(negatives(run)):
             yield "The `margin` that is passed in acts on only a part of the loss."
 
 
 def negatives(run):
     other, same = (two(run, 0.5, 0.5, ids=ids) for ids in [(7, 4), (7, 7)])
     moves = [two(run, 0.5, 0.9, ids=ids) != two(run, 0.5, 0.3, ids=ids) for ids in [(7, 4), (7, 7)]]
+    assert any(moves) or other
     if moves == [False, True]:
         yield "The mask is the wrong way round: only pairs of the same image count as negatives."
     elif all(moves) and close(other, same):
@@ -274,6 +275,7 @@ def ranked(run):
     """What is wrong, by idea, as the ranks of matches that all come first, or all last, show it."""
     similarities, found = nearly_perfect(run), {}
     ends = np.array([ranks(run, sign * similarities, IN_ORDER) for sign in (1, -1)]).T
+    assert not close(ends[:, 0], ends[:, 1])
     skewed = ranks(run, similarities * [[-1], [1], [1], [1]], IN_ORDER)
     if close(abs(ends[:, 0] - ends[:, 1]), [3, 15]):
         skewed = skewed[::-1]

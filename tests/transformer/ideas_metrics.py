@@ -47,6 +47,8 @@ def windows(run):
     if all(len(key) == 1 for key in run(tokens=tokens, n=2)["the counts"] or [""]):
         yield "The keys are single characters, and not runs of tokens."
         return
+    if not max(longest):
+        yield "The keys hold none of the tokens."
     assert min(longest)
     if longest[0] == longest[1]:
         yield f"The n-grams have {longest[0]} tokens, whatever `n` is."
@@ -210,14 +212,10 @@ def precision(run):
         yield "The reference and the candidate are in each other's places."
     elif divisor:
         yield f"The matches are divided by {divisor}."
+    is_scaled = factors[3] and not close(factors[3], 1, 0.01) and close(*factors[3:5])
     if is_cumulative(run):
         yield "A precision is above 1: the matches of shorter n-grams are counted in it too."
-    elif (
-        factors[3]
-        and not close(factors[3], 1, 0.01)
-        and close(*factors[3:5])
-        and not any(mean(run))
-    ):
+    elif close(factors[3], 100) or (is_scaled and not any(mean(run))):
         yield f"A candidate that equals its reference scores {factors[3]:.3g}, and not 1."
 
 
@@ -302,9 +300,7 @@ def zeros(run):
         if (score := run(reference=reference, candidate=candidate)) and not (
             reference and candidate
         ):
-            yield maybe(
-                f"{len(reference)} words against a candidate of {len(candidate)} score {score}."
-            )
+            yield f"{len(reference)} words against a candidate of {len(candidate)} score {score}."
             return
 
 

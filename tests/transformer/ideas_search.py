@@ -10,7 +10,7 @@ import numpy as np
 
 from autograder.checks import maybe
 from autograder.checks.cases import close, named
-from autograder.judge.compare import show
+from autograder.judge.compare import same, show
 
 START, END, UNK, NEVER = "<START>", "<END>", "<UNK>", -25.0
 WORDS = ["a", "the", "dog", "cat", "runs", "sits", "fast"]
@@ -44,6 +44,7 @@ TOTALS = {
     "Log-probabilities are multiplied, and not added.": np.prod,
     "A beam starts with a score of 1, and not 0.": lambda steps: 1 + np.sum(steps),
 }
+REMEMBERS = "An earlier image changes the result, so something is kept from one call to the next."
 COPIES = "Several beams hold the same sequence, so they all make the same choices."
 
 
@@ -78,6 +79,9 @@ def step_asking(run):
     assert found["asked"]
     if odd := [row for row in found["asked"] if row not in found["given"]]:
         yield f"The decoder is given {odd[0]} in place of a whole sequence of 4 tokens."
+    plain = {"sequences": [[1]], "k": 2, "image": 2}
+    if not same(run(**plain)["result"], run(**plain, after_image=1)["result"]):
+        yield REMEMBERS
     yield from usage(found)
 
 
@@ -238,6 +242,9 @@ def start(run):
     if search.asked[0] != (START,):
         first = ", ".join(search.asked[0]) or "<PAD>"
         yield f"The search starts from [{first}], and not from START alone."
+    plain = {"image": 2, "beam_width": 2, "max_length": 3}
+    if not same(run(**plain)["results"], run(**plain, after_image=1)["results"]):
+        yield REMEMBERS
     yield from usage(search.found)
 
 
@@ -284,13 +291,13 @@ def pruning(run):
         "Candidates are ranked by their last token's log-probability, and not by their sums.": (
             lambda s, row: s.steps(row)[-1]
         ),
+        "Candidates are ranked by their token ids, and not by their scores.": lambda s, row: [
+            *map(s.words.index, row)
+        ],
         "Candidates are not ranked: a step keeps the first beam's.": lambda s, row: (
             -s.asked.index(row[:-1])
         ),
         "Only the last beam's candidates survive a step.": lambda s, row: s.asked.index(row[:-1]),
-        "Candidates are ranked by their token ids, and not by their scores.": lambda s, row: [
-            *map(s.words.index, row)
-        ],
     }
     if picks(total) or picks(lambda s, row: TOTALS[summing(run) or ""](s.steps(row))):
         return
@@ -358,7 +365,7 @@ def only_beam(run, words, penalty, number=0, ends=True):
         others = [other for other in WORDS if other not in path]
         script[" ".join(path[:n])] = dict.fromkeys(others, (1 - odds) / len(others)) | {word: odds}
     options = {"beam_width": 1, "length_penalty": penalty, "eagerness_to_end": NEVER}
-    search = Search(run, script=script, max_length=len(path) + 4 * ends, **options)
+    search = Search(run, script=script, max_length=len(path) + 4 if ends else 3, **options)
     row = max((r for r in search.asked if r[1:] == tuple(path[: len(r) - 1])), key=len)
     row = (*row, path[len(row) - 1])
     text = " ".join(word for word in row if word[0] != "<")
@@ -418,7 +425,7 @@ def scoring(run):
     if close(abs(score), (steps.sum() / tokens[1]) ** 2):
         yield "The whole quotient is raised to `length_penalty`, and not the length alone."
     elif close(abs(found), (tokens - 1) ** penalties):
-        unfinished, count, _ = divisor(3, 2.0, ends=False)
+        unfinished, count, _ = divisor(5, 2.0, ends=False)
         token = "END" if close(unfinished, count**2) else "START"
         yield f"The penalty's length leaves out {token}."
     elif name := named(abs(found), names):
@@ -434,7 +441,8 @@ def own_scores(run, third):
     script = {"": {"a": 0.5, "the": 0.3, "dog": 0.2}, "a": {third: 1.0}}
     script |= {"the": {"cat": 0.95, "a": 0.05}, "dog": {"runs": 0.85, "a": 0.15}}
     script |= {"the cat": {"sits": 0.9, "a": 0.1}, "dog runs": {"fast": 0.97, "a": 0.03}}
-    search = Search(run, script=script, beam_width=3, length_penalty=1.0)
+    script |= {"the cat sits": {END: 1.0}, "dog runs fast": {END: 1.0}}
+    search = Search(run, script=script, beam_width=3, length_penalty=1.0, eagerness_to_end=NEVER)
     rows = [(START, "the", "cat", "sits", END), (START, "dog", "runs", "fast", END)]
     scores = [dict(search.results if search.raw else []).get(" ".join(row[1:-1])) for row in rows]
     if None in scores:

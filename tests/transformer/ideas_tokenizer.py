@@ -8,6 +8,7 @@ from autograder.judge.compare import show
 WORDS = ["a", "the", "dog", "cat", "runs", "sits", "on", "grass", "red", "ball", "in", "snow"]
 SPECIALS = ["<PAD>", "<START>", "<END>", "<UNK>"]
 PAD, START, END, UNK = range(4)
+CAPPED = "It is right on small inputs, but a fixed limit cuts large ones short."
 
 
 def some(run, count, among=WORDS):
@@ -120,6 +121,9 @@ def cap(run):
     kept = [word for word in tables[0]["word2idx"] if word in words]
     if set(kept) != set(words[: len(kept)]) and not any(counting(run)) and not any(order(run)):
         yield "The cap cuts words before they are ranked, so common words are lost for rare ones."
+    many = {"1.jpg": [" ".join(f"w{number}" for number in range(5200))] * 6}
+    if 4000 < len(vocabulary(run, many, min_word_freq=1)) < 5200:
+        yield CAPPED
 
 
 def order(run):
@@ -208,6 +212,8 @@ def word_ids(run):
         yield "`encode` splits at single spaces only, so other whitespace makes words of its own."
     elif 4 in run(vocabulary=["dog", "Dog", "dog."], caption="Dog dog.", add_special_tokens=False):
         yield "`encode` cleans its words or changes their case, and does not take them as they are."
+    if 4 == len(found) < len(unmarked(run, " ".join([a] * 300))) < 300:
+        yield CAPPED
 
 
 def markers(run):
@@ -283,7 +289,7 @@ def skipping(run):
         yield "Special tokens are skipped when `skip_special_tokens` is False, and kept when True."
     elif kept:
         yield f"With `skip_special_tokens`, the text still has {', '.join(kept)}."
-    if stops := [SPECIALS[t] for t, found in after.items() if t != END and 6 not in found]:
+    if stops := [SPECIALS[t] for t, found in after.items() if t != END and found[-1:] == [5]]:
         yield f"`decode` stops at {stops[0]}, and loses the words after it."
     elif decoded(run, [4, 5, 6], True) != [4, 5, 6]:
         yield "With `skip_special_tokens`, an ordinary word is left out too."

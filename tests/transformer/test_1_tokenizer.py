@@ -10,7 +10,6 @@ from tests.transformer.ideas_tokenizer import SPECIALS, WORDS
 
 ODD_WORDS = ["café", "2", "1st", "s", "end", "pad", "start", "unk"]  # `clean_text` lets these by
 UNCLEAN_WORDS = ["Dog", "DOG", "dog.", "it's", "t-shirt"]
-CAPPED = "It is right on small inputs, but a fixed limit cuts large ones short."
 LEAKS = "One call changes the tokenizer, or the result of an earlier call."
 
 signature = Probe("autograder.probes.functions.signature")
@@ -92,7 +91,7 @@ class TestFit:
             Probe("tokenizer.fit_many"),
             {"images": 1300, "captions_each": 1, "words_each": 4},
             {"images": 1, "captions_each": 12, "words_each": 110},
-            cause=CAPPED,
+            cause=ideas.CAPPED,
         )
         unsaved = "The provided `save` and `load` do not give back the vocabulary that `fit` makes."
         student.matches(Probe("tokenizer.reloaded"), corpus(["a a dog"] * 5), cause=unsaved)
@@ -157,7 +156,7 @@ class TestEncode:
         )
         odd = captions(["kite"], ODD_WORDS + UNCLEAN_WORDS, gaps, add_special_tokens=False)
         student.matches(encode, drawn=odd)
-        student.matches(encode, {"vocabulary": ["a"], "caption": "a " * 300}, cause=CAPPED)
+        student.matches(encode, {"vocabulary": ["a"], "caption": "a " * 300}, cause=ideas.CAPPED)
         twice = {"vocabulary": ["a", "dog"], "first": "a zebra", "second": "dog zebra"}
         student.matches(fitted("repeat", method="encode"), twice, cause=LEAKS)
 
@@ -215,7 +214,7 @@ class TestDecode:
             {"vocabulary": ["a"], "indices": [0, 1, 4, 3, 2], "skip_special_tokens": False},
             drawn=id_lists([0, 1, 3], last=[2], skip_special_tokens=False),
         )
-        student.matches(decode, {"vocabulary": ["dog"], "indices": [4] * 300}, cause=CAPPED)
+        student.matches(decode, {"vocabulary": ["dog"], "indices": [4] * 300}, cause=ideas.CAPPED)
         twice = {"vocabulary": ["a", "dog"], "first": [4, 5], "second": [5, 5]}
         student.matches(fitted("repeat", method="decode"), twice, cause=LEAKS)
 
@@ -278,7 +277,7 @@ class TestPad:
             {"sequences": [[5, 3, 70_000]], "max_length": 4},
             {"sequences": [[5] * 299], "max_length": 300},
             {"sequences": [[5]] * 1100, "max_length": 2},
-            cause=CAPPED,
+            cause=ideas.CAPPED,
         )
         twice = {"vocabulary": ["a"], "first": [[5, 6, 7]], "second": [[8]]}
         student.matches(fitted("repeat", method="pad_sequences"), twice, cause=LEAKS)

@@ -13,6 +13,7 @@ from tests.transformer.ideas_search import (
     END,
     LATE_WINNER,
     NEVER,
+    REMEMBERS,
     UNK,
     WORDS,
 )
@@ -27,7 +28,6 @@ decode = Probe("search.decode", uses=("4.2",), legend=LEGEND)
 followed_step = Probe("search.next_tokens_followed", legend=LEGEND)
 followed = Probe("search.decode_followed", uses=("4.2",), legend=LEGEND)
 CAPPED = "It is right for short captions and narrow beams, but a fixed limit stops larger searches."
-REMEMBERS = "An earlier image changes the result, so something is kept from one call to the next."
 
 
 def prefixes(**options):

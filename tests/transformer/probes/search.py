@@ -36,16 +36,22 @@ def signature(submission, name):
 
 
 def next_tokens(submission, sequences, k, image, after_image=None, **options):
-    _, searcher = make(submission, options)
-    for number in filter(None, [after_image, image]):
+    return _next_tokens(make(submission, options)[1], sequences, k, after_image, image)
+
+
+def _next_tokens(searcher, sequences, k, *images):
+    for number in filter(None, images):
         features = scripted.image(number, scripted.EMBED_SIZE)
         result = called(searcher._get_next_tokens, tf.constant(sequences), features, k)
     return result
 
 
 def decode(submission, image=1, after_image=None, **options):
-    _, searcher = make(submission, options)
-    for number in filter(None, [after_image, image]):
+    return _decode(make(submission, options)[1], after_image, image)
+
+
+def _decode(searcher, *images):
+    for number in filter(None, images):
         result = plain(called(searcher.decode, scripted.image(number, scripted.FEATURE_SIZE)))
     return result
 
@@ -57,21 +63,21 @@ def steps_after_end(submission, **options):
     return {"whether the decoder is asked to extend only finished beams": model.steps_after_end > 0}
 
 
-def next_tokens_followed(submission, sequences, k, image, **options):
+def next_tokens_followed(submission, sequences, k, image, after_image=None, **options):
     """The result, with what the decoder was asked and what it answered."""
     model, searcher = make(submission, options)
-    model.followed, features = True, scripted.image(image, scripted.EMBED_SIZE)
+    model.followed = True
     with decorators_off():
-        result = called(searcher._get_next_tokens, tf.constant(sequences), features, k)
+        result = _next_tokens(searcher, sequences, k, after_image, image)
     return {"result": result, "asked": model.asked, "logits": model.answer} | model.usage()
 
 
-def decode_followed(submission, image=1, **options):
+def decode_followed(submission, image=1, after_image=None, **options):
     """The results, with each sequence that was extended and its next words' log-probabilities."""
     model, searcher = make(submission, options)
     model.followed = True
     with decorators_off():
-        results = called(searcher.decode, scripted.image(image, scripted.FEATURE_SIZE))
+        results = _decode(searcher, after_image, image)
     return {
         "results": results,
         "asked": [" ".join(scripted.WORDS[i] for i in row) for row in model.asked[:200]],
