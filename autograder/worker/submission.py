@@ -3,6 +3,7 @@
 import builtins
 import importlib
 import importlib.util
+import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
@@ -171,7 +172,7 @@ class Submission:
         frame: Any = sys._getframe(2)
         while frame and "importlib" in frame.f_code.co_filename:
             frame = frame.f_back
-        return bool(frame and Path(frame.f_code.co_filename).is_relative_to(self.root))
+        return bool(frame and frame.f_code.co_filename.startswith(f"{self.root}{os.sep}"))
 
     def describe(self, error: BaseException) -> Raised:
         """An exception as plain data, with the student's frames and none of ours."""

@@ -220,8 +220,9 @@ def margin(run):
         yield "The `margin` that is passed in has no effect."
     elif large < small:
         yield "The margin is subtracted, and not added."
-    elif large < two(run, 0.5, 0.8, margin=0.15) - 1e-3 and not any(direction(run)):
-        if not any(negatives(run)):
+    elif large < two(run, 0.5, 0.8, margin=0.15) - 1e-3:
+        others = [*direction(run), *negatives(run)]
+        if not others:
             yield "The `margin` that is passed in acts on only a part of the loss."
 
 

@@ -184,7 +184,7 @@ class TestRankingLoss:
     @weight(3)
     def test_batch(self, student):
         """In a larger batch, each negative is judged by itself."""
-        student.shows(self.loss, ideas.batch, always=True)
+        student.shows(function("seeded", "ranking_loss"), ideas.batch, always=True)
 
     @weight(2)
     def test_trains(self, student):

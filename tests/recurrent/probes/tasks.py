@@ -32,9 +32,14 @@ def on_arrays(submission, function, **arguments):
 
 
 def on_tensors(submission, function, **arguments):
-    reseed()  # a solution may pair the rows at random
     tensors = [tf.constant(a) if isinstance(a, np.ndarray) else a for a in arguments.values()]
     return call(submission, function, *tensors)
+
+
+def seeded(submission, function, **arguments):
+    """A solution may pair the rows at random. Seeding TensorFlow is slow, so few probes do."""
+    reseed()
+    return on_tensors(submission, function, **arguments)
 
 
 def training(submission, function, **arguments):
