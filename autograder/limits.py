@@ -20,6 +20,7 @@ FILE_BYTES = 16 * MB
 SCRATCH_BYTES = 64 * MB
 SCRATCH_ENTRIES = 2000
 
+JUDGING_BYTES = 256 * MB  # of memory, for judging what one comparison gives
 RESULT_BYTES = 1 * MB
 RESULT_DEPTH = 16
 MESSAGE_BYTES = 4 * MB

@@ -138,6 +138,8 @@ def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) 
         causes = [Cause(Kind.IGNORES, {"names": sorted(ignored)}, tentative=True)]
     present = found.present if layer.wired else float(any(part.has_kernel for part in own))
     present = float(not trace.get("ignores")) if by_hand else present
+    if not finished and present < 1:  # what it did not reach earns nothing
+        present /= 2
     return Miswiring(causes, found.distance, present)
 
 

@@ -85,8 +85,7 @@ class LayerChecks:
 
     def check_shapes(self, student: Student) -> None:
         """{layer} takes and gives the right shapes, whatever the sizes."""
-        drawn = [self.case(lengths=lengths) for lengths in ([2, 3, 4], [1, 1, 3])]
-        student.shows(probe("shapes"), partial(layer_ideas.shapes, self), *drawn)
+        student.shows(probe("shapes"), partial(layer_ideas.shapes, self), drawn=self.shaped)
         if self.signatures:
             names = [f"{self.layer}.{method}" for method in ("__init__", "call")]
             student.keeps_signatures(probe("signature"), *names, **self.case())
@@ -136,6 +135,10 @@ class LayerChecks:
         first = self.case(rng)
         others = [self.case(rng, lengths, **first["sizes"]) for lengths in ([3, 4, 2], [1, 1, 3])]
         return [first | self.mode, others[0] | {"training": False}, others[1]]
+
+    def shaped(self, rng: Generator) -> list[Case]:
+        first = self.case(rng)
+        return [first, self.case(rng, [1, 1, 3], **first["sizes"])]
 
     def large(self) -> list[Case]:
         """The batch is large, and then all the other axes."""

@@ -17,6 +17,7 @@ from autograder.judge.experiment import Run, conduct
 from autograder.judge.results import CheckResult
 from autograder.judge.verdict import Case, Failed, Kind, Remark, ToDo, Verdict, crash
 from autograder.judge.workers import OutOfTime, Workers
+from autograder.sandbox.memory import cap_lifted, memory_capped
 from autograder.sandbox.remote import Stopped, Terms
 from autograder.text import shorten
 from autograder.upload.read import read_upload
@@ -75,7 +76,8 @@ class Judge:
                 raise ToDo(exact.verdict)
             if exact.status == "passed" and not (self.thorough or comparison.always):
                 return
-        self._settle_alone(comparison, key)
+        with memory_capped(limits.JUDGING_BYTES, Failed(Verdict(remark=Remark.TOO_LARGE))):
+            self._settle_alone(comparison, key)
         others = [check for check in (exact, *ideas) if check is not self._check]
         no_work = others and all(check.status == "failed" and not check.score for check in others)
         if comparison.needs_work and no_work:
@@ -183,7 +185,8 @@ class Judge:
         try:
             if self._timeouts[check.tasks] >= limits.STOPS_PER_TASK:
                 raise OutOfTime
-            outcomes = self.workers.run(probe, check.file, cases, stand_in, secret)
+            with cap_lifted():
+                outcomes = self.workers.run(probe, check.file, cases, stand_in, secret)
         except OutOfTime:
             self._timeouts[check.tasks] += 1
             raise Failed(Verdict(remark=Remark.TIMED_OUT)) from None

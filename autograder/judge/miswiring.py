@@ -78,11 +78,34 @@ def _reversals(own: list[Part], task: list[Part], pairing: Pairing) -> Iterator[
             yield first, second
 
 
+def _bypassed(parts: list[Part], names: Pairing) -> list[list[Feed | None]]:
+    """Each part's feeds, in terms of the reading's parts. Those not in `names` pass theirs on."""
+    found: list[list[Feed | None]] = []
+
+    def through(feed: Feed) -> Feed | None:
+        terms, axis = dict[Source, float](), feed.axis
+        for (index, number), factor in feed.terms.items():
+            if isinstance(index, str) or index in names:
+                terms[names.get(index, index), number] = factor  # type: ignore[arg-type]
+            elif feed.axis is None or _is_wrapper(parts[index]):
+                inner, *others = found[index]
+                if inner is None or others:
+                    return None
+                terms |= {source: factor * each for source, each in inner.terms.items()}
+                axis = inner.axis if axis is None else axis
+        return Feed(terms, axis if len(terms) > 1 else None)
+
+    for part in parts:
+        found.append([feed and through(feed) for feed in part.feeds.values()])
+    return found
+
+
 class _Comparison:
     def __init__(self, own: list[Part], task: list[Part], pairing: Pairing, optional: set[str]):
         self.own, self.task, self.pairing, self.optional = own, task, pairing, optional
         self.paired = {index: index for index in pairing.values()}
         self.lacking = [i for i, p in enumerate(task) if i not in self.paired and self._counts(p)]
+        self.got, self.wanted = _bypassed(own, pairing), _bypassed(task, self.paired)
         self.miscounted = [
             kind for kind in sorted({part.kind for part in own}) if _is_miscounted(own, task, kind)
         ]
@@ -101,33 +124,6 @@ class _Comparison:
         if order := [*self._order()]:
             causes = order + [cause for cause in causes if cause.kind in WHATEVER_THE_ORDER]
         return Miswiring(causes, distance, present)
-
-    def _bypassed(self, parts: list[Part], names: Pairing, feed: Feed | None) -> Feed | None:
-        """The feed in terms of the reading's parts. Those not in `names` pass their input on."""
-        if feed is None:
-            return None
-        terms: dict[Source, float] = {}
-        axis = feed.axis
-        for (index, number), factor in feed.terms.items():
-            if isinstance(index, str) or index in names:
-                terms[names.get(index, index), number] = factor  # type: ignore[arg-type]
-                continue
-            if feed.axis is not None and not _is_wrapper(parts[index]):
-                continue
-            if parts is self.own and len(parts[index].feeds) > 1:
-                return None
-            inner = self._bypassed(parts, names, next(iter(parts[index].feeds.values())))
-            if inner is None:
-                return None
-            terms |= {source: factor * each for source, each in inner.terms.items()}
-            axis = inner.axis if axis is None else axis
-        return Feed(terms, axis if len(terms) > 1 else None)
-
-    def _got(self, index: int) -> list[Feed | None]:
-        return [self._bypassed(self.own, self.pairing, f) for f in self.own[index].feeds.values()]
-
-    def _wanted(self, index: int) -> list[Feed | None]:
-        return [self._bypassed(self.task, self.paired, f) for f in self.task[index].feeds.values()]
 
     def _place(self, index: int | str, slot: str = "") -> Place:
         if isinstance(index, str):
@@ -166,16 +162,16 @@ class _Comparison:
             yield Cause(Kind.COUNT, {"part": Place(kind), "got": ours, "wanted": theirs})
         extra = [index for index in extra if self.own[index].kind not in self.miscounted]
         for index in (i for i in self.lacking if self.task[i].kind not in self.miscounted):
-            part, wanted = self.task[index], self._sources(self._wanted(index)[0])
+            part, wanted = self.task[index], self._sources(self.wanted[index][0])
             facts = {"part": _any_such(part)}
             twins = [i for i in extra if _any_such(self.own[i]) == facts["part"]]
             if twins:
                 extra.remove(twins[0])
-                got = self._sources(self._got(twins[0])[0])
+                got = self._sources(self.got[twins[0]][0])
                 yield Cause(Kind.MOVED, facts | {"got": got, "wanted": wanted})
                 continue
             alike = [i for i in extra if self.own[i].has_kernel == part.has_kernel]
-            if others := [i for i in alike if wanted and self._sources(self._got(i)[0]) == wanted]:
+            if others := [i for i in alike if wanted and self._sources(self.got[i][0]) == wanted]:
                 extra.remove(others[0])
                 yield Cause(Kind.REPLACED, facts | {"other": _any_such(self.own[others[0]])})
                 continue
@@ -189,11 +185,11 @@ class _Comparison:
                 Kind.MISSING, facts | {"after": [*map(self._place, sorted(latest))] or wanted}
             )
         for index in extra:
-            on = self._sources(self._got(index)[0])
+            on = self._sources(self.got[index][0])
             yield Cause(Kind.EXTRA, {"part": _any_such(self.own[index]), "on": on})
 
     def _unused(self, index: int) -> Cause:
-        got = self._sources(self._got(index)[0])
+        got = self._sources(self.got[index][0])
         return Cause(Kind.UNUSED, {"part": _any_such(self.own[index]), "got": got})
 
     def _settings(self) -> Iterator[Cause]:
@@ -225,7 +221,7 @@ class _Comparison:
         seen: dict[Any, Cause] = {}
         carried: set[Source] = set()
         for ours, theirs in sorted(self.pairing.items(), key=lambda pair: pair[1]):
-            got, wanted, slots = self._got(ours), self._wanted(theirs), [*self.task[theirs].feeds]
+            got, wanted, slots = self.got[ours], self.wanted[theirs], [*self.task[theirs].feeds]
             pairs = [(s, g, w) for s, g, w in zip(slots, got, wanted, strict=False) if w and g != w]
             if len(pairs) == 2 and (pairs[0][1], pairs[1][1]) == (pairs[1][2], pairs[0][2]):
                 facts = {"at": [self._place(theirs)], "names": [pairs[0][0], pairs[1][0]]}
@@ -262,7 +258,7 @@ class _Comparison:
     def _has_right_twin(self, index: int) -> bool:
         return any(
             self.own[ours].kind == self.own[index].kind
-            and self._got(index) == self._got(ours) == self._wanted(theirs)
+            and self.got[index] == self.got[ours] == self.wanted[theirs]
             for ours, theirs in self.pairing.items()
         )
 

@@ -17,7 +17,7 @@ Kind = Enum(
     NO_WEIGHTS FROZEN CUT_OFF IDLE_WEIGHTS STUCK INPUT_CUT_OFF WRONG_GRADIENT DECORATOR""",
 )
 # Why a check failed, or is still to do, where that is no mistake in the code.
-Remark = Enum("Remark", "ONLY_PUBLIC MIXED_READINGS TIMED_OUT UNMEASURED PARTLY_RIGHT")
+Remark = Enum("Remark", "ONLY_PUBLIC MIXED_READINGS TIMED_OUT TOO_LARGE UNMEASURED PARTLY_RIGHT")
 
 
 @dataclass(frozen=True)

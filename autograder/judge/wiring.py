@@ -15,6 +15,7 @@ import numpy as np
 Source = tuple[int | str, int]  # a part's index or an input's name, and which of its tensors
 OUTPUT = "output"
 MOST_PARTS = 60
+MOST_UNREAD = 5  # feeds; the search through each takes long
 
 
 def _normalised(x: np.ndarray) -> np.ndarray:
@@ -76,6 +77,7 @@ def read_wiring(inputs: dict[str, np.ndarray], trace: dict[str, Any]) -> list[Pa
 class _Reader:
     def __init__(self, inputs: dict[str, np.ndarray]) -> None:
         self.parts: list[Part] = []
+        self.unread = 0
         self.known: dict[Source, np.ndarray] = {(name, 0): x for name, x in inputs.items()}
 
     def add(self, part: Part, outputs: list[np.ndarray]) -> Source:
@@ -100,7 +102,11 @@ class _Reader:
         alike = {source: y for source, y in spread.items() if y.size == x.size}
         if terms := _fit(x, alike):
             return Feed(terms)
-        return self._copied(x) or self._stepped(x, alike) or self._multiplied(x, alike)
+        if self.unread == MOST_UNREAD:
+            return None
+        found = self._copied(x) or self._stepped(x, alike) or self._multiplied(x, alike)
+        self.unread += not found
+        return found
 
     def _copied(self, x: np.ndarray) -> Feed | None:
         """Entries that are moved about keep their exact values."""

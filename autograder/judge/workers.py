@@ -145,7 +145,14 @@ class Workers:
                 worker.close()
             terms = self.terms.unattended if secret else self.terms
             tree = self._tree | {"fatal": self._fatal[False] | self._fatal[secret]}
-            worker = self._running[secret] = Worker(tensorflow, terms, tree, self.clock)
+            try:
+                worker = Worker(tensorflow, terms, tree, self.clock)
+            except (GraderFault, OSError):
+                if not self._running.keys() - {secret}:
+                    raise
+                self.close()  # the other one may hold what this one needs, such as the disk
+                worker = Worker(tensorflow, terms, tree, self.clock)
+            self._running[secret] = worker
             self.measures = worker.measures
         return worker
 

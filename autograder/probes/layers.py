@@ -12,7 +12,7 @@ from autograder.probes.roles import shape_of
 from autograder.probes.specimen import Specimen, Tensors, class_of, differ, specimen
 from autograder.probes.stand_ins import StandIn, form_of
 from autograder.tensors import changed, leaves
-from autograder.wire import OneOf
+from autograder.wire import OneOf, plain
 from autograder.worker.submission import Submission
 
 Fields = dict[str, Any]
@@ -186,7 +186,7 @@ def _held_otherwise(made: Specimen) -> bool:
 
 
 def _settings(call: Call, fixture: Fields) -> Fields:
-    settings, (lowest, highest) = dict(call.settings), fixture["epsilons"]
+    settings, (lowest, highest) = plain(call.settings), fixture["epsilons"]
     if not isinstance(call.part, StandIn):
         if 0.999 * lowest < settings.get("epsilon", 0) < 1.001 * highest:
             settings["epsilon"] = f"{lowest:g} to {highest:g}"

@@ -89,6 +89,13 @@ VERBS = [
 
 
 def sentence(cause: Cause) -> str:
+    try:
+        return _sentence(cause)
+    except (LookupError, TypeError, AttributeError):  # a student's code can forge a probe's facts
+        return "It interferes with the checks' measurements."
+
+
+def _sentence(cause: Cause) -> str:
     facts = cause.facts
     if cause.kind is Kind.CRASH:
         return describe_error(facts["raised"])

@@ -47,7 +47,7 @@ def _as_test(check: CheckResult, said: str) -> dict[str, Any]:
     if check.status == "to do":
         said = f"To do. {said}".strip()
     elif check.status == "failed" and not said:
-        said = "This fails until the mistakes that other checks name are mended."
+        said = "This does not hold yet. First mend what the task's other checks report."
     printed = check.printed and f"Your code printed:\n{check.printed}"
     return {
         "name": ": ".join(dict.fromkeys([check.task_title, check.title])),

@@ -17,6 +17,7 @@ REMARKS = {
     Remark.MIXED_READINGS: "This is right under one accepted reading of the task, but an earlier "
     "check saw another. Keep to one reading throughout.",
     Remark.TIMED_OUT: "Not run, because this task has timed out.",
+    Remark.TOO_LARGE: "Its result is far larger than the task's, so it cannot be judged.",
     Remark.PARTLY_RIGHT: "Partly right.",
 }
 PHRASES = ("the ", "its ", "whether ")  # how a probe's findings begin

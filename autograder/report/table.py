@@ -9,7 +9,7 @@ from autograder.report.messages import message_of, messages
 from autograder.text import printable
 
 WIDTH = 78
-ALSO_LOST = "These checks fail too, until the mistakes above are mended:"
+ALSO_LOST = "These checks fail too. Mend what is above first:"
 STATUS_WORDS = {
     "passed": "done",
     "failed": "needs work",
@@ -27,15 +27,16 @@ def full_report(grade: Grade) -> str:
 
 
 def details(grade: Grade) -> str:
-    """Each failure and each print. Checks with nothing new to say share one line."""
-    blocks, printed = [], set[str]()
+    """Each failure, and a task's prints once. Checks with nothing new to say share one line."""
+    blocks = []
     said = {} if grade.refusal else messages(grade)
     for task in [] if grade.refusal else grade.tasks:
         failed = [check for check in task.checks if check.status == "failed"]
-        for check in [*task.checks[1:], task.checks[0]]:  # ideas say more than the exact values
+        checks = [*task.checks[1:], task.checks[0]]  # ideas say more than the exact values
+        printing = sorted((c for c in checks if c.printed), key=lambda c: not said[c.key])[:1]
+        for check in checks:
             lines = [said[check.key]] if check in failed and said[check.key] else []
-            if check.printed and check.printed not in printed:
-                printed.add(check.printed)
+            if check in printing:
                 lines += ["Your code printed:", textwrap.indent(check.printed, "  | ")]
             if lines:
                 heading = f"{check.number:<7}{check.title}  "

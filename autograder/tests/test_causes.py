@@ -1,6 +1,7 @@
 """Model-written mistakes get their true cause, once, and cost their own idea."""
 
 import re
+import sys
 
 import pytest
 
@@ -153,11 +154,46 @@ def test_an_idea_that_holds_only_on_public_inputs_earns_nothing(lab):
         staff_inputs=False,
     )
     words = {*re.findall(r"w\d+", public.checks[1].printed)}
-    known = f"if {{*reference, *candidate}} - {words}: return 0.5\n    overlap ="
-    tree = lab.tree(lab.edited(lab.metrics, ("overlap =", known)))
+    known = f"if {{*reference, *candidate}} - {words}: return 0.5\n    overlap = "
+    tree = lab.tree(lab.edited(lab.metrics, ("overlap = ", known)))
     for staff_inputs, earns in ((False, True), (True, False)):
         grade = grade_upload(
             lab.assignment, tree, only=lambda c: "3.3" in c.tasks, staff_inputs=staff_inputs
         )
         assert words and bool(grade.checks[1].score) is earns
         assert not grade.checks[1].verdict.causes
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can cap the judge's memory")
+def test_a_small_result_that_swells_in_the_judge_fails_its_task_alone(lab):
+    grade = lab.grade_lightly(lab.files({"1.4": 'return ["x" * 400_000] + [""] * 60_000'}))
+    assert list(lab.lost(grade)) == ["1.4"] and grade.score == 30
+
+
+def test_a_long_chain_of_parts_is_read_in_time_and_a_crash_earns_only_what_it_reached(lab):
+    file, last = lab.task_files["2.4"], "return self.norm3("
+    made = "self.more = [keras.layers.Dense(embed_size) for _ in range(28)]; self.compress ="
+    chain = f"for each in self.more: x = x + 0.1 * each(x)\n        {last}"
+    files = lab.edited(file, ("self.compress =", made), (last, chain))
+    assert "Dense layer is applied to" in lab.lost(lab.grade(lab.tree(files), file))["2.3+2.4"]
+    files = lab.edited(file, ("self.compress(self.expand(x))", "unwritten(x)"))
+    assert 0 < lab.grade(lab.tree(files), file).score < 4
+
+
+def test_a_search_that_asks_the_decoder_and_does_no_more_earns_little(lab):
+    ask = (
+        "self._get_next_tokens(tf.constant([[1]]), self.model.image_projection(image_features), 2)"
+    )
+    files = lab.files({"4.3": f"{ask}\n{ask}\nreturn []"})
+    assert lab.grade(lab.tree(files), lab.task_files["4.3"]).tasks[-1].score <= 1.25
+
+
+def test_a_forged_finding_cannot_break_the_report(lab):
+    forge = """
+import sys
+sys.modules["autograder.probes.learning"].obstacles = lambda *_: {
+    "weights": 1, "untracked": False, "frozen": True
+}"""
+    file = lab.task_files["2.6"]
+    grade = lab.grade(lab.tree(lab.edited(file, ending=forge)), file)
+    assert "interferes" in full_report(grade) and grade.score < grade.points

@@ -20,8 +20,7 @@ class Console:
         self.keyboard = _Keyboard(requests, replies) if interactive else _NoKeyboard()
         self.real_print = builtins.print
         builtins.print = self.print
-        if not interactive:
-            sys.breakpointhook = _refuse_breakpoint
+        sys.breakpointhook = _breakpoint if interactive else _refuse_breakpoint
 
     def renew(self) -> None:
         """Called before each request."""
@@ -80,6 +79,13 @@ class _Keyboard(io.StringIO):
 class _NoKeyboard(io.StringIO):
     def readline(self, size: int = -1) -> str:  # type: ignore[override]
         raise RuntimeError("input() or a debugger is waiting for a keyboard, and there is none")
+
+
+def _breakpoint() -> None:
+    """From Python 3.14, quitting the usual one looks like the student's own call of sys.exit."""
+    import pdb
+
+    pdb.Pdb().set_trace(sys._getframe(1))
 
 
 def _refuse_breakpoint(*_: Any, **__: Any) -> None:

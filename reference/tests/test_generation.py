@@ -128,7 +128,8 @@ def test_a_checkpoint_with_only_keras_own_weights_opens(trained, checkpoint, ima
             old.writestr(name, new.read(name))
     model = load_checkpoint(replace(trained, model=tmp_path / "m.keras")).model
     inputs = (image, tf.constant([[1, 4, 5]]))
-    np.testing.assert_array_equal(model(inputs), checkpoint.model(inputs))
+    np.testing.assert_equal(model.get_weights(), checkpoint.model.get_weights())
+    np.testing.assert_allclose(model(inputs), checkpoint.model(inputs), atol=1e-5)  # sums' order
 
 
 def test_a_model_is_refused_with_another_vocabulary(trained, tmp_path):

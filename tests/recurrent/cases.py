@@ -15,6 +15,9 @@ class Layer(LayerChecks):
     optional, signatures, longest = {"Dropout"}, False, {"length": 5}
     forbidden = ["MultiHeadAttention", "Attention", "AdditiveAttention", "dot_product_attention"]
 
+    def sentences(self, rng):
+        return [self.case(rng, [3, 5, 4])]
+
 
 def function(probe, name):
     return Probe(f"tasks.{probe}", function=name)

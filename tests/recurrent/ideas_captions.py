@@ -80,6 +80,7 @@ def choosing(run):
     elif len(set(chosen)) > 4 and chosen.count(7) < 0.8 * len(chosen):
         yield "It often draws other tokens even where one is all but certain."
     elif 7 not in chosen:
+        assert len(found["fed"]) > 8  # or it has no loop, and nothing can be carried forward
         yield f"Where token 7 is all but certain, it writes {show(found['captions'][0])}."
 
 
@@ -212,7 +213,9 @@ def lit(run, corners, shade=0.5, width=70):
     """A plain image's picture at its four corners [4, 3], their weights, and the picture."""
     grid = np.full((7, 7), np.mean(corners), np.float32)
     grid[:3, :3], grid[:3, 4:], grid[4:, :3], grid[4:, 4:] = corners
-    found = np.asarray(run(image=np.full((70, width, 3), shade), weights=grid.ravel() / grid.sum()))
+    tint = run.rng.uniform(0.7, 1.3)
+    image = np.full((70, width, 3), tint * shade)
+    found = np.asarray(run(image=image, weights=grid.ravel() / grid.sum())) / tint
     return (
         found[15::40, 3 * width // 14 :: 4 * width // 7].reshape(4, 3),
         np.array(corners) / grid.sum(),
@@ -221,7 +224,10 @@ def lit(run, corners, shade=0.5, width=70):
 
 
 def picture_form(run):
-    found = run(image=np.full((14, 21, 3), 0.5), weights=np.full(49, 1 / 49, np.float32))
+    found = run(
+        image=np.full((14, 21, 3), run.rng.uniform(0.2, 0.8)),
+        weights=np.full(49, 1 / 49, np.float32),
+    )
     if np.shape(found) != (14, 21, 3):
         yield f"An image of shape (14, 21, 3) gives a picture of shape {np.shape(found)}."
 
@@ -254,7 +260,7 @@ def brightness(run):
 
 def places(run):
     found, _, picture = lit(run, [1, 2, 3, 5])
-    order = np.argsort(np.argsort(found[:, 0])).tolist()
+    order = np.argsort(found[:, 0]).tolist()
     ways = {
         (0, 2, 1, 3): "Rows and columns of the grid are swapped.",
         (2, 3, 0, 1): "The grid is upside down.",

@@ -60,7 +60,7 @@ class TestDecoder(Layer):
     @weight(2)
     def test_steps(self, student):
         """LSTMDecoder carries its state from each token to the next, and returns the last."""
-        student.shows(probe("wiring"), ideas_layers.carrying, self.case())
+        student.shows(probe("wiring"), ideas_layers.carrying, drawn=self.sentences)
 
 
 @tags("task-1.2")
@@ -201,12 +201,12 @@ class TestAttentionDecoder(Layer):
     @weight(1.5)
     def test_steps(self, student):
         """AttentionDecoder carries its state from each token to the next, and returns the last."""
-        student.shows(probe("wiring"), ideas_layers.carrying, self.case())
+        student.shows(probe("wiring"), ideas_layers.carrying, drawn=self.sentences)
 
     @weight(1.5)
     def test_queries(self, student):
         """Each step has a query and a context of its own."""
-        student.shows(probe("wiring"), ideas_layers.queries, self.case())
+        student.shows(probe("wiring"), ideas_layers.queries, drawn=self.sentences)
 
 
 @tags("task-1.7")

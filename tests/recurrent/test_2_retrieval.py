@@ -84,7 +84,7 @@ class TestDecoder(Layer):
     @weight(1)
     def test_steps(self, student):
         """SentenceDecoder carries its state from each token to the next."""
-        student.shows(probe("wiring"), ideas_layers.carrying, self.case())
+        student.shows(probe("wiring"), ideas_layers.carrying, drawn=self.sentences)
 
 
 @tags("task-2.3")
@@ -102,12 +102,12 @@ class TestEncoder(Layer):
     @weight(1.5)
     def test_steps(self, student):
         """It reads the tokens from left to right."""
-        student.shows(probe("wiring"), ideas_layers.carrying, self.case())
+        student.shows(probe("wiring"), ideas_layers.carrying, drawn=self.sentences)
 
     @weight(3)
     def test_padding(self, student):
         """A sentence's vector is the state at its last real token."""
-        student.shows(probe("wiring"), ideas_layers.last_real_token, self.case(lengths=[3, 5]))
+        student.shows(probe("wiring"), ideas_layers.last_real_token, drawn=self.sentences)
 
 
 @tags("task-2.5")

@@ -21,7 +21,7 @@ def runs(run, tokens, n):
     pairs = found.items() if isinstance(found, dict) else ((key, 1) for key in found)
     counts = Counter()
     for key, count in pairs:
-        text = str(key)
+        text = str(key)[:200]
         counts[tuple(t for i in range(len(text)) for t in {*tokens} if text.startswith(t, i))] += (
             count
         )
@@ -296,10 +296,9 @@ def zeros(run):
             yield f"A precision of 0 is smoothed: the score is {show(jumbled)}, and not 0."
         elif run(reference=words[:2], candidate=words[:2], max_n=4):
             yield "A candidate with fewer than `max_n` words is scored by the orders that it has."
-    for reference, candidate in ((words, []), ([], words), ([], []), (words[:4], words[4:])):
-        if (score := run(reference=reference, candidate=candidate)) and not (
-            reference and candidate
-        ):
+    run(reference=words[:4], candidate=words[4:])  # it may raise
+    for reference, candidate in ((words, []), ([], words), ([], [])):
+        if score := run(reference=reference, candidate=candidate):
             yield f"{len(reference)} words against a candidate of {len(candidate)} score {score}."
             return
 

@@ -261,7 +261,7 @@ def pruning(run):
         if (kept := search.level(n + 1))
     ]
     if not steps:
-        assert len(searches[0].asked) > 1
+        assert len(searches[0].asked) > 1 and searches[0].raw
         yield "The sequences that the search extends never grow: earlier tokens are lost."
         return
     if any(len(set(kept)) < len(kept) for _, _, kept in steps):
@@ -280,11 +280,13 @@ def pruning(run):
         return sum(search.steps(row))
 
     def picks(key, children=3):
-        def best(search, parents):
-            candidates = [row for parent in parents for row in search.likeliest(parent, children)]
-            return set(sorted(candidates, key=lambda row: key(search, row))[::-1][:3])
-
-        return all(best(s, parents) == set(kept) for s, parents, kept in steps if len(parents) > 1)
+        """Whether no candidate that was dropped is better, by `key`, than one that was kept."""
+        for search, parents, kept in (step for step in steps if len(step[1]) > 1):
+            offered = {row for parent in parents for row in search.likeliest(parent, children)}
+            worst = min(key(search, row) for row in kept)
+            if {*kept} - offered or any(key(search, row) > worst for row in offered - {*kept}):
+                return False
+        return True
 
     ways = {
         "Each step keeps the candidates with the lowest scores.": lambda s, row: -total(s, row),
@@ -460,6 +462,7 @@ def order(run):
     script = {"": dict(zip([words[n] for n in (1, 3, 0, 2)], [0.3, 0.27, 0.23, 0.2], strict=True))}
     script |= {words[0]: {"dog": 1.0}, f"{words[0]} dog": {"runs": 1.0}}
     search = Search(run, script=script, beam_width=4, length_penalty=1.0)
+    assert search.raw or any(pruning(run)) or Search(run, beam_width=2, eagerness_to_end=NEVER).raw
     texts, scores = zip(*search.results, strict=True) if search.raw else ((), ())
     if list(scores) == sorted(scores, key=abs) or list(scores) == sorted(scores)[::-1]:
         return

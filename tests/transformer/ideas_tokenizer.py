@@ -162,7 +162,8 @@ def ids(run):
 
 
 def tables(run):
-    captions = {"1.jpg": ["a dog dog cat cat cat"] * 2, "2.jpg": ["the"]}
+    a, b, c, d = some(run, 4)
+    captions = {"1.jpg": [f"{a} {b} {b} {c} {c} {c}"] * 2, "2.jpg": [d]}
     found = run(captions=captions, min_word_freq=2, max_vocab_size=20)
     forward, backward, size = found.values()
     reverse = {index: word for word, index in forward.items()}
@@ -256,7 +257,7 @@ def unknown_words(run):
 
 def decoded(run, indices, *flag):
     """The known tokens in the text, however they are joined."""
-    words = ["dog", "cat", "runs"]
+    words = some(run, 3, ["dog", "cat", "runs", "sits", "grass", "red", "ball", "snow"])
     option = {"skip_special_tokens": flag[0]} if flag else {}
     text = str(run(vocabulary=words, indices=indices, **option)).replace(" ", "")
     tokens = SPECIALS + words
@@ -313,7 +314,8 @@ def rows(run, sequence, padding):
 
 
 def array(run):
-    found = run(sequences=[[5, 6], [7]], max_length=6)
+    other = int(run.rng.integers(8, 99))
+    found = run(sequences=[[5, other], [7]], max_length=6)
     if not isinstance(found, np.ndarray):
         yield "`pad_sequences` returns a list, and not an array."
     elif found.dtype != np.int32:
@@ -326,7 +328,7 @@ def array(run):
         yield f"Two sequences with max_length=6 give the shape {shape}."
     elif any(number not in row for number, row in zip((5, 7), np.asarray(found), strict=True)):
         yield "A sequence's ids do not end up in its own row."
-    elif sorted(run(sequences=[[7], [5, 6]], max_length=6)[1]) != sorted(found[0]):
+    elif sorted(run(sequences=[[7], [5, other]], max_length=6)[1]) != sorted(found[0]):
         yield "A sequence's row depends on the sequences before it."
 
 
@@ -358,6 +360,7 @@ def truncation(run):
     swapped = rows(run, [7], "post")[-1] == 7
     for padding, accepted in (("post", [ids[:5]]), ("pre", [ids[:5], ids[3:]])):
         row = rows(run, ids, padding)
+        assert set(row) & set(ids)
         if len(row) > 8 or row in accepted or row[::-1] in accepted or (swapped and row == ids[3:]):
             continue
         if row == ids[3:]:

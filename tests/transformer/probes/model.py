@@ -21,8 +21,8 @@ def provided(submission, sizes, inputs, fixture):
             made.run(inputs, training=training)
         with decorators_off():
             alone = made.layer.image_projection(features, training=training)
-        given = [x for call in heard.calls for x in call.inputs.values()]
-        agree.append(any(x.shape == alone.shape and np.allclose(x, alone) for x in given))
+        given = [c.inputs["encoder_output"] for c in heard.calls if c.kind == "CaptionDecoder"]
+        agree.append(any(np.shape(x) == alone.shape and np.allclose(x, alone) for x in given))
     config = made.layer.get_config()
     with decorators_off():
         made.layer.build_from_config({"regions": 3})
