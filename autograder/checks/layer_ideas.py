@@ -12,7 +12,7 @@ from autograder.tensors import leaves
 
 DIFFERENCE_SHARE = 0.25  # of the wiring's points
 ARITHMETIC = {"activation", "pooling", "product", "slice", "rearrangement"}
-SIZING = (Kind.SETTING, Kind.COUNT)
+SIZING = (Kind.SETTING, Kind.COUNT, Kind.WEIGHT_COUNT)
 OBSTACLES = {
     "untracked": Kind.UNTRACKED,
     "frozen": Kind.FROZEN,
@@ -45,14 +45,11 @@ def trains(layer: Any, case: Case, found: Any, accepted: list[Any]) -> Cause | N
     if accepted[0]["weights"] and not (found["weights"] or found["frozen"] or found["untracked"]):
         return _about(layer, Cause(Kind.NO_WEIGHTS, tentative=True))
     for name, kind in OBSTACLES.items():
-        if found[name]:
+        if names := found[name]:
+            # The wiring explains a part that is idle, but not the layer's own weights.
+            tentative = name == "stuck" or (name == "idle" and names != [layer.layer])
             return _about(
-                layer,
-                Cause(
-                    kind,
-                    {"names": found[name]} if isinstance(found[name], list) else {},
-                    name in ("idle", "stuck"),
-                ),
+                layer, Cause(kind, {"names": names} if names is not True else {}, tentative)
             )
     return None
 
@@ -77,7 +74,7 @@ def _is_about_parts(cause: Cause) -> bool:
     counted = (Kind.MISSING, Kind.EXTRA, Kind.REPLACED, Kind.SETTING)
     if cause.kind in counted and "training" not in (cause.facts.get("got") or ()):
         return place.kind not in {"Dropout", *ARITHMETIC}
-    return cause.kind in (Kind.COUNT, Kind.SHARED, Kind.MADE_ANEW, Kind.FEWER_WEIGHTS)
+    return cause.kind in (Kind.COUNT, Kind.SHARED, Kind.MADE_ANEW, Kind.WEIGHT_COUNT)
 
 
 def _differences(layer: Any, run: Run) -> Miswiring:
@@ -132,8 +129,9 @@ def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) 
             for c in causes
         ]
     causes += _habits(own, trace, {part.kind for part in task} | layer.optional)
-    if by_hand and trace["weights"] < golden["weights"]:
-        causes.append(Cause(Kind.FEWER_WEIGHTS))
+    counts = {"got": trace["weights"], "wanted": golden["weights"]}
+    if by_hand and finished and counts["got"] != counts["wanted"]:
+        causes.append(Cause(Kind.WEIGHT_COUNT, counts))
     if not causes and (ignored := {*trace.get("ignores", ())} - {*golden.get("ignores", ())}):
         causes = [Cause(Kind.IGNORES, {"names": sorted(ignored)}, tentative=True)]
     present = found.present if layer.wired else float(any(part.has_kernel for part in own))

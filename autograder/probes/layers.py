@@ -147,7 +147,7 @@ def wiring(
             for call, is_used in zip(calls, used, strict=True)
         ],
         "results": results,
-        "weights": made.as_made is not None and sum(map(np.prod, made.anatomy.matrices)),
+        "weights": made.as_made is not None and int(sum(map(np.prod, made.anatomy.matrices))),
         "held otherwise": made.as_made is not None and _held_otherwise(made),
     }
 

@@ -37,8 +37,8 @@ SENTENCES = {
     "separate one for each.",
     Kind.MADE_ANEW: "{part} is made anew in each call, or is kept where Keras does not find it, so "
     "its weights are never trained or saved.",
-    Kind.FEWER_WEIGHTS: "there are fewer weights than the task's maps have, so one map serves "
-    "twice, is missing or is too narrow.",
+    Kind.WEIGHT_COUNT: "the matrices hold {got} weights, where the task's hold {wanted}. So a map "
+    "is shared, missing, extra or of the wrong width.",
     Kind.MIXES_EXAMPLES: "one example's result depends on another example of the batch, as when a "
     "reshape stands for a transpose, or something is taken over axis 0.",
     Kind.UNTRACKED: "a weight is a bare tf.Variable. Keras 3, unlike Keras 2, does not track one, "

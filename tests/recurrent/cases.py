@@ -16,7 +16,10 @@ class Layer(LayerChecks):
     forbidden = ["MultiHeadAttention", "Attention", "AdditiveAttention", "dot_product_attention"]
 
     def sentences(self, rng):
-        return [self.case(rng, [3, 5, 4])]
+        """The first sentence repeats no token, so that each step shows which one it was given."""
+        case = self.case(rng, [3, 5, 4])
+        case["inputs"]["tokens"][0, 2:4] = rng.permutation(range(END + 1, 17))[:2]
+        return [case]
 
 
 def function(probe, name):

@@ -296,6 +296,9 @@ def zeros(run):
             yield f"A precision of 0 is smoothed: the score is {show(jumbled)}, and not 0."
         elif run(reference=words[:2], candidate=words[:2], max_n=4):
             yield "A candidate with fewer than `max_n` words is scored by the orders that it has."
+    shortest = run(reference=words[:4], candidate=words[:4], max_n=4)
+    if not shortest and not any(mean(run)) and not any(precision(run)):
+        yield "A candidate of exactly `max_n` words scores 0, though it has one such n-gram."
     run(reference=words[:4], candidate=words[4:])  # it may raise
     for reference, candidate in ((words, []), ([], words), ([], [])):
         if score := run(reference=reference, candidate=candidate):
