@@ -1,5 +1,6 @@
 """The experiments that fit any layer. `layer` is its `LayerChecks`."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -104,6 +105,8 @@ def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) 
     in_other_layers = bool(ours - theirs) and trace["weights"] == golden["weights"]
     by_hand = trace["held otherwise"] or golden["held otherwise"] or in_other_layers
     unread = any(feed is None for part in own for feed in part.feeds.values())
+    calls = [Counter(part.kind for part in parts if part.has_kernel) for parts in (own, task)]
+    recounted = {*(calls[0] - calls[1]), *(calls[1] - calls[0])}
     finished = bool(own) and own[-1].kind == OUTPUT
 
     def is_certain(cause: Cause) -> bool:
@@ -114,7 +117,9 @@ def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) 
         if absent and (not finished or (kinds & ARITHMETIC and (unread or by_hand))):
             return False
         reshaped = ours | theirs | ARITHMETIC - {"activation"}
-        if by_hand and (kinds & reshaped or cause.kind is Kind.UNREADABLE):
+        tensors = [each for each in cause.facts.values() if isinstance(each, list)]
+        named = {getattr(place, "kind", "") for each in tensors for place in each}
+        if by_hand and (kinds & reshaped or named & recounted or cause.kind is Kind.UNREADABLE):
             return False
         return layer.wired or _is_about_parts(cause)
 

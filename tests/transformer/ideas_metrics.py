@@ -294,6 +294,7 @@ def zeros(run):
             yield "A precision of 0 is skipped, and does not make the score 0."
         elif jumbled:
             yield f"A precision of 0 is smoothed: the score is {show(jumbled)}, and not 0."
+            return
         elif run(reference=words[:2], candidate=words[:2], max_n=4):
             yield "A candidate with fewer than `max_n` words is scored by the orders that it has."
     shortest = run(reference=words[:4], candidate=words[:4], max_n=4)
