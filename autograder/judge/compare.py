@@ -89,7 +89,7 @@ def _written(value: Any) -> str:
         return _written(value.tolist()) if small else f"<array of shape {value.shape}>"
     if isinstance(value, OneOf):
         return _written(value.options[0])
-    if isinstance(value, float):
+    if isinstance(value, float | np.floating):
         return repr(float(f"{value:.6g}"))
     if isinstance(value, list):
         return f"[{', '.join(map(_written, value[:100]))}]"

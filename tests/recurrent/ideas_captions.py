@@ -9,6 +9,7 @@ from autograder.checks.cases import close, named
 from autograder.judge.compare import show
 
 START, END = 2, 3
+BY_REFERENCES = "The total is divided by the number of an image's references."
 
 
 def of(name, experiment):
@@ -175,11 +176,13 @@ def best(run):
         "that of its worst reference": scores.min(),
         "that of its first reference": scores[0],
         "that of its last reference": scores[-1],
-        "its best one divided by the number of its references": scores.max() / 4,
     }
     if named((found := float(np.mean(found))) / 100, names) is not None:
         yield "The score is a percentage, and not a number from 0 to 1."
         found /= 100
+    elif named(found, names) is None and named(4 * found, names) is not None:
+        yield BY_REFERENCES
+        found *= 4
     if name := named(found, names):
         yield f"An image's score is {name}."
     elif name is None:
@@ -204,6 +207,8 @@ def over_images(run):
     }
     if np.shape(found["result"]):
         yield "The images' scores are returned as a list, and not averaged."
+    elif close(found["result"], alone.sum()) and BY_REFERENCES in best(run):
+        return  # in place of the number of images
     elif not close(found["result"], alone.mean()) and not is_crossed(found["asked"]):
         other = f"Images that score {show(alone)} give {found['result']:.3g} together"
         yield f"{named(found['result'], names) or other}."

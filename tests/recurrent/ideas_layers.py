@@ -149,7 +149,9 @@ def scores(run):
     ways = {
         "": np.tanh(inner),
         "The scores are linear in the region: no tanh acts on the sum": inner,
-        "The tanh is not applied to the sum, so the query does not move the weights": np.tanh(query)
+        "The query is not inside the tanh with the region, so it does not move the weights": np.tanh(
+            query
+        )
         + np.tanh(region),
         "The tanh is applied twice": np.tanh(np.tanh(inner)),
         "A ReLU stands in place of the tanh": np.maximum(inner, 0),

@@ -187,10 +187,10 @@ def direction(run):
     elif truer >= base:
         yield "The loss does not fall as the true pairs get closer."
     else:
-        zero = two(run, 0.9, -0.9)
-        image, sentence = (
-            ranking(run, [[a, 0.5], [-0.9, b]]) - max(zero, 0) for a, b in [(0.4, 0.9), (0.9, 0.4)]
-        )
+        # One term is 0.3, and no other is far below 0, so a missing hinge cannot cancel it.
+        image, sentence = (ranking(run, [[a, 0.5], [0.2, b]]) for a, b in [(0.4, 0.7), (0.7, 0.4)])
+        if two(run, 0.9, -0.9):
+            return
         if close(image, 0) and sentence > 0:
             yield "Only the sentences pay: an image is never charged for a wrong sentence."
         elif close(sentence, 0) and close(image, 0.6):

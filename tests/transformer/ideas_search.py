@@ -51,7 +51,7 @@ COPIES = "Several beams hold the same sequence, so they all make the same choice
 def step(run):
     """One call of task 4.2, with its two results in the order (tokens, scores)."""
     sequences = [[1, *run.rng.permutation(np.arange(4, 11))[n : n + 3].tolist()] for n in range(4)]
-    found = run(sequences=sequences, k=6, image=int(run.rng.integers(2, 10**6)), beam_width=2)
+    found = run(sequences=sequences, k=4, image=int(run.rng.integers(2, 10**6)), beam_width=2)
     parts = [np.asarray(part) for part in found["result"]]
     is_swapped = [part.dtype.kind for part in parts] == ["f", "i"]
     return found | {"given": sequences, "swapped": is_swapped}, *parts[:: -1 if is_swapped else 1]
@@ -63,13 +63,13 @@ def step_form(run):
         yield "`_get_next_tokens` returns the scores first, and then the tokens."
     ways = {
         (4, 2): "returns `beam_width` tokens for each sequence, and not `k`",
-        (1, 6): "returns one row, however many sequences there are",
-        (6,): "returns one row, however many sequences there are",
-        (4, 4, 6): "returns tokens for every position, and not for the last alone",
+        (1, 4): "returns one row, however many sequences there are",
+        (4,): "returns one row, however many sequences there are",
+        (4, 4, 4): "returns tokens for every position, and not for the last alone",
     }
     for part in (tokens, scores):
-        if part.shape != (4, 6):
-            other = f"gives the shape {part.shape} for 4 sequences and k=6"
+        if part.shape != (4, 4):
+            other = f"gives the shape {part.shape} for 4 sequences and k=4"
             yield f"`_get_next_tokens` {ways.get(part.shape, other)}."
             return
 
@@ -157,6 +157,7 @@ def step_scores(run):
         "are normalised over the k best tokens, and not over the whole vocabulary": np.log(
             odds / odds.sum(1, keepdims=True)
         ),
+        "are normalised over all the sequences together": logits - np.log(np.exp(rows).sum()),
         "go through a softmax twice": odds - np.log(twice),
         "are logarithms of the raw logits, with no softmax": np.log(logits),
     }
@@ -315,9 +316,14 @@ def pruning(run):
         yield maybe("A step keeps candidates whose sums of log-probabilities are not the highest.")
 
 
+def drifts(run):
+    searches = Search(run, **ONE_WORD), Search(run, script=EARLY_WINNER, beam_width=2)
+    scores = [dict(each.results if each.raw else []).get("a") for each in searches]
+    return None not in scores and not close(*scores)
+
+
 def finishing(run):
-    alone = Search(run, **ONE_WORD)
-    if alone.outgrows_end():
+    if Search(run, **ONE_WORD).outgrows_end():
         yield "A beam goes on growing after END, so END does not finish it."
         return
     early = Search(run, script=EARLY_WINNER, beam_width=2)
@@ -335,8 +341,8 @@ def finishing(run):
             return
         if not early.raw or len(found) > 1 or (START, "the", "dog") in early.asked:
             yield "A beam that has finished is lost, and is not carried forward to the results."
-    elif alone.raw and not close(found["a"], alone.results[0][1]):
-        yield "A finished beam's score goes on changing while the others grow."
+    elif drifts(run):
+        yield "A finished beam's score depends on how long the other beams go on growing."
     elif (START, "the", "dog", "runs") not in late.asked:
         yield "The search stops as soon as one beam has finished, though others are still growing."
     elif len(set(late.results)) < len(late.results) and len(set(ending(run).results)) > 2:
@@ -394,7 +400,7 @@ def scoring(run):
         return
     if way:
         yield way
-    if way not in ("", NOT_SUMMED):
+    if way not in ("", NOT_SUMMED) or (drifts(run) and any(finishing(run))):
         return
     if not any(pruning(run)):
         yield from [*own_scores(run, "fast")] or own_scores(run, END)
@@ -443,7 +449,8 @@ def own_scores(run, third):
     script = {"": {"a": 0.5, "the": 0.3, "dog": 0.2}, "a": {third: 1.0}}
     script |= {"the": {"cat": 0.95, "a": 0.05}, "dog": {"runs": 0.85, "a": 0.15}}
     script |= {"the cat": {"sits": 0.9, "a": 0.1}, "dog runs": {"fast": 0.97, "a": 0.03}}
-    script |= {"the cat sits": {END: 1.0}, "dog runs fast": {END: 1.0}}
+    script |= {"a fast": {"sits": 1.0}}
+    script |= {done: {END: 1.0} for done in ("the cat sits", "dog runs fast", "a fast sits")}
     search = Search(run, script=script, beam_width=3, length_penalty=1.0, eagerness_to_end=NEVER)
     rows = [(START, "the", "cat", "sits", END), (START, "dog", "runs", "fast", END)]
     scores = [dict(search.results if search.raw else []).get(" ".join(row[1:-1])) for row in rows]

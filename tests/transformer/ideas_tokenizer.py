@@ -239,6 +239,8 @@ def markers(run):
         other = f"a word whose id is 4 becomes {show(on)}"
         way = next((name for name, each in ways.items() if each == on), other)
         yield f"With `add_special_tokens`, {way}."
+    elif len(encoded(run, f"{word} {word}", True)) > 2 * len(core) + 2:
+        yield "START or END is added for every word, and not once for the caption."
 
 
 def unknown_words(run):
@@ -303,7 +305,11 @@ def not_skipping(run):
     assert 5 in found or any(skipping(run))
     lost = [SPECIALS[token] for token in range(4) if token not in found]
     if lost and 5 in found and (len(lost) < 4 or START not in decoded(run, [5, START, 6], True)):
-        what = "Special tokens are" if len(lost) == 4 else f"{', '.join(lost)} is"
+        what = (
+            "Special tokens are"
+            if len(lost) == 4
+            else f"{', '.join(lost)} {'are' if lost[1:] else 'is'}"
+        )
         yield f"{what} left out even when `skip_special_tokens` is False."
 
 
