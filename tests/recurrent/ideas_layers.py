@@ -149,9 +149,7 @@ def scores(run):
     ways = {
         "": np.tanh(inner),
         "The scores are linear in the region: no tanh acts on the sum": inner,
-        "The query is not inside the tanh with the region, so it does not move the weights": np.tanh(
-            query
-        )
+        "The query is not inside the tanh with the region, so it moves no weight": np.tanh(query)
         + np.tanh(region),
         "The tanh is applied twice": np.tanh(np.tanh(inner)),
         "A ReLU stands in place of the tanh": np.maximum(inner, 0),
