@@ -148,7 +148,7 @@ def wiring(
         ],
         "results": results,
         "weights": made.as_made is not None and int(sum(map(np.prod, made.anatomy.matrices))),
-        "held otherwise": made.as_made is not None and _held_otherwise(made),
+        "held otherwise": made.as_made is not None and _held_otherwise(made, inputs),
     }
 
 
@@ -175,11 +175,12 @@ def _has_kernel(call: Call) -> bool:
     return bool(call.part) and any(len(weight.shape) > 1 for weight in call.part.weights)
 
 
-def _held_otherwise(made: Specimen) -> bool:
+def _held_otherwise(made: Specimen, inputs: Tensors) -> bool:
     """Whether weights are used by hand, joined or split, so that its parts are not the task's."""
     kernels = [kernel.weight for kernel in made.anatomy.kernels]
-    if any(shape_of(variable) for variable in made.unheard):
-        return True
+    with suppress(Exception):  # other checks report that
+        if any(shape_of(variable) for variable in made.unheard(inputs)):
+            return True
     roles = sorted(map(tuple, made.fixture["roles"]))
     whole = sum(np.prod(weight.shape) for weight in kernels) == sum(map(np.prod, roles))
     return bool(whole and made.arrangements()) and sorted(map(shape_of, kernels)) != roles

@@ -58,14 +58,15 @@ class Specimen:
 
     def built(self, inputs: Tensors) -> "Specimen":
         if self.as_made is None:
-            self.run(inputs, training=False)
-            self.unheard = self._unheard(inputs)
-            self.untracked = _others(self.unheard, [self.layer])
+            with tf.GradientTape() as tape:
+                self.run(inputs, training=False)
+            strays = _others(tape.watched_variables(), [self.layer])  # few layers need a second run
+            self.untracked = strays and _others(self.unheard(inputs), [self.layer])
             self.anatomy = Anatomy(self.layer, self.untracked)
             self.as_made = [kernel.weight.numpy() for kernel in self.anatomy.kernels]
         return self
 
-    def _unheard(self, inputs: Tensors) -> list[Any]:
+    def unheard(self, inputs: Tensors) -> list[Any]:
         """The variables that it uses other than by calling a part."""
         with keras_hooks.listening() as heard, tf.GradientTape() as tape:
             self.run(inputs, training=False)
