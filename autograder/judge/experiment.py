@@ -1,6 +1,7 @@
 """Run an experiment: it measures one idea of a task, and yields a sentence for what is wrong."""
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -76,7 +77,8 @@ def conduct(comparison: Comparison, run: Run) -> Verdict | None:
 def _verdict(experiment: Experiment, run: Run) -> Verdict | None:
     causes: list[Cause] = []
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # wrong results make for odd arithmetic
             causes.extend(map(as_cause, experiment(run)))
     except Failed as failure:
         if not causes:

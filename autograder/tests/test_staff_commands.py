@@ -126,7 +126,7 @@ name = "wrong"
 task = "3.1"
 edit."- n + 1" = "- n"
 """)
-    done = lab.captionlab("audit", "--task", 3, cwd=course)
+    done = lab.captionlab("audit", "--task", 3, "--sample", 1, cwd=course)
     assert done.returncode == 1
     assert '"3.3 harmless" of only.toml loses no point' in done.stdout
     assert '"3.1 wrong" of only.toml fails' in done.stdout
