@@ -53,7 +53,10 @@ class Outcome:
 
 
 def run_audit(assignment: Assignment, tasks: str = "", sample: int | None = None) -> Audit:
-    """`sample` limits each task's pairs, mistakes on readings, and mutants."""
+    """`sample` limits each task's pairs, mistakes on readings, and mutants.
+
+    With none of those, the audit is a quick one, and tries one mistake of each task for spills.
+    """
     layout = open_goldens(assignment.public_goldens).layout
     catalogue = load_catalogue(assignment)
     stale = misfits(assignment, layout, catalogue)
@@ -66,8 +69,11 @@ def run_audit(assignment: Assignment, tasks: str = "", sample: int | None = None
     files = edited_reference(assignment, layout)
     texts = {task: files[path] for task, path in layout.task_files.items()}
     first = {layout.task_files[entry.task]: entry for entry in reversed(mistakes)}.values()
+    widely = (
+        {entry.task: entry for entry in reversed(mistakes)}.values() if sample == 0 else mistakes
+    )
     batches = {
-        "one mistake": [Trial((entry,), entry in first) for entry in mistakes],
+        "one mistake": [Trial((e,), e in first, e not in widely) for e in mistakes],
         "two mistakes": sampled(combined(texts, itertools.combinations(mistakes, 2)), sample),
         "on a reading": sampled(combined(texts, itertools.product(readings, mistakes)), sample),
         "mutants": sampled(mutated(texts, tasks), sample),

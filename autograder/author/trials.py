@@ -25,6 +25,7 @@ class Trial:
 
     entries: tuple[Entry, ...]
     everything: bool = False
+    own_task_only: bool = False
 
     @property
     def faults(self) -> list[Entry]:
@@ -41,7 +42,8 @@ def _grade(assignment: Assignment, grader: Assignment, layout: Layout, trial: Tr
 
     def is_edited(check: CheckResult) -> bool:
         combined = trial.faults and len(trial.entries) > 1  # each alone has shown where it spills
-        return trial.entries[0].task in check.tasks if combined else check.file in files
+        narrow = combined or trial.own_task_only
+        return trial.entries[0].task in check.tasks if narrow else check.file in files
 
     with tempfile.TemporaryDirectory() as folder:
         tree = write_tree(Path(folder), edited_reference(assignment, layout, *trial.entries))

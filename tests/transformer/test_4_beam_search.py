@@ -117,8 +117,9 @@ def accepted_search(case, results, accepted):
         return maybe(f"It misses the caption {lost[0]!r}, which every accepted search finds.")
     if odd := [c for c in results if not any(holds(each, c) for each in accepted)]:
         return maybe(f"It returns {odd[0][0]!r} with a score that no accepted search gives it.")
-    if not min(map(len, accepted)) <= len(set(texts)) == len(texts):
-        return maybe(f"It returns {len(texts)} results, with {len(set(texts))} different captions.")
+    different = len({*zip(texts, scores, strict=True)})  # with UNK, two beams may share a text
+    if not min(map(len, accepted)) <= different == len(texts):
+        return maybe(f"It returns {len(texts)} results, of which {different} are different.")
     if scores != sorted(scores)[::-1] or not any(holds(each[:1], results[0]) for each in accepted):
         return maybe("Its first result is not the best caption.")
     return None
