@@ -29,7 +29,7 @@ def wanted_lists() -> list[Path]:
     if IS_CHECKOUT:
         extra = [LISTS / "staff.txt", LISTS / "dev.txt", HERE / "reference" / "requirements.txt"]
     elif IS_HANDOUT:
-        extra = [LISTS / "student.txt", HERE / "student" / "requirements.txt"]
+        extra = [LISTS / "student.txt", *HERE.glob("student/requirements.txt")]
     else:
         extra = []
     course = LISTS.glob("course.txt")  # only the zips have it

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import filter as fnmatch_filter
 from fnmatch import fnmatch
-from itertools import filterfalse
+from itertools import chain
 from pathlib import Path
-
-import tomli
+from typing import Any
 
 from autograder.errors import GraderFault
+from autograder.settings import check_table, read_toml
 
 PACKAGE = Path(__file__).resolve().parent
 BUNDLED_COURSE = PACKAGE / "bundled_course"  # only a wheel has it
@@ -25,9 +25,14 @@ def find_course(start: Path | None = None) -> Path:
     """The course that holds `start` or the working folder; else the one this package came with."""
     here = (start or Path.cwd()).resolve()
     for folder in (here, *here.parents):
-        if (folder / "reference").is_dir() and assignment_names(folder):
+        if (folder / "reference").is_dir() and (assignment_names(folder) or _is_laid_out(folder)):
             return folder
     return HOME
+
+
+def _is_laid_out(folder: Path) -> bool:
+    """A course's own assignments may all have been deleted, to make room for new ones."""
+    return (folder / "policy.toml").exists() and (folder / "requirements").is_dir()
 
 
 def assignment_names(course: Path) -> list[str]:
@@ -59,12 +64,14 @@ class Assignment:
     name: str
     title: str
     task_files: list[str]  # globs; the matches that hold solution markers are the task files
+    include: list[str] = field(default_factory=list)  # globs of its other files in reference/
     editable: list[str] = field(default_factory=list)  # provided, but the student's copy is used
     packages: list[str] = field(default_factory=list)  # importable, with the standard library
     requirements: list[str] = field(default_factory=list)  # what both zips install besides ours
     best_of: list[str] = field(default_factory=list)  # parts of which only the best one counts
     notebook: str = ""  # the generated notebook that is handed in, in place of the task files
-    leave_out: list[str] = field(default_factory=list)  # globs of the stencil's files for others
+    accept: dict[str, list[str]] = field(default_factory=dict)  # task -> its only other readings
+    draft: Path | None = None  # a folder of goldens that are on trial, in place of the course's
 
     @classmethod
     def load(cls, course: Path, name: str | None = None) -> Assignment:
@@ -73,11 +80,11 @@ class Assignment:
         name = name or (names[0] if len(names) == 1 else DEFAULT_ASSIGNMENT)
         if name not in names:
             raise GraderFault(f"{course} has no assignment {name!r}. It has: {', '.join(names)}.")
-        path = course / "tests" / name / "assignment.toml"
-        try:
-            return cls(course, name, **tomli.loads(path.read_text("utf-8-sig")))
-        except (TypeError, ValueError) as error:
-            raise GraderFault(f"{path}: {error}") from error
+        settings = read_toml(path := course / "tests" / name / "assignment.toml")
+        if "leave_out" in settings:
+            settings = _without_leave_out(course, name, settings)
+        check_table(path, settings, cls, but=("course", "name", "draft"))
+        return cls(course, name, **settings)
 
     @property
     def checks(self) -> Path:
@@ -97,34 +104,34 @@ class Assignment:
         return self.reference / "catalogue" / self.name
 
     @property
+    def settings_file(self) -> Path:
+        return self.checks / "assignment.toml"
+
+    @property
+    def layout_file(self) -> Path:
+        return (self.draft or self.checks) / "stencil.json"
+
+    @property
     def public_goldens(self) -> Path:
-        return self.course / "fixtures" / f"{self.name}.h5"
+        return (self.draft or self.course / "fixtures") / f"{self.name}.h5"
 
     @property
     def staff_goldens(self) -> Path:
-        return self.course / "fixtures" / "staff" / f"{self.name}.h5"
-
-    def uses(self, path: str) -> bool:
-        """Whether this file of the stencil belongs in the assignment's handout."""
-        return not any(fnmatch(path, pattern) for pattern in self.leave_out)
+        return self.public_goldens.parent / "staff" / self.public_goldens.name
 
     def owns(self, tree: Path) -> bool:
         """Whether `tree` is this checkout's own code, which may run unconfined."""
         return tree.resolve() in (self.reference.resolve(), (self.course / "student").resolve())
 
-    def fingerprint(self) -> dict[str, str]:
-        """A digest of each file that the goldens are made from."""
-        sources = filterfalse(is_staff_only, matching(self.reference, "src/**/*.py"))
-        paths = [
-            *(path for path in sources if self.uses(path.relative_to(self.reference).as_posix())),
-            *matching(self.catalogue, "*.toml"),
-            *matching(self.checks, "*.py", "*.toml"),
-            *self.probes,
-        ]
-        return {
-            path.relative_to(self.course).as_posix(): digest(path.read_bytes())
-            for path in sorted(paths)
-        }
+
+def _without_leave_out(course: Path, name: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """Migrates format 1, in which an assignment had every file that it did not leave out."""
+    others = (course / "tests" / other for other in {*assignment_names(course)} - {name})
+    theirs = [read_toml(folder / "assignment.toml").get("task_files", []) for folder in others]
+    unwanted = [*settings.pop("leave_out"), *chain(*theirs)]
+    root, once = course / "reference", "src/**/*.py *.ipynb README.md requirements.txt setup.sh"
+    paths = [path.relative_to(root).as_posix() for path in matching(root, *once.split())]
+    return {"include": [p for p in paths if not any(fnmatch(p, g) for g in unwanted)]} | settings
 
 
 @dataclass(frozen=True)
@@ -142,10 +149,6 @@ class Layout:
     def files(self) -> list[str]:
         """Each task file, once."""
         return sorted({*self.task_files.values()})
-
-
-def is_staff_only(path: Path) -> bool:
-    return path.read_text("utf-8-sig").upper().startswith("# STAFF ONLY")
 
 
 def digest(content: bytes) -> str:

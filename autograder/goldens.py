@@ -6,6 +6,7 @@ JSON in the wire's form; and `arrays/<digest>`, the inputs and outputs that the 
 
 import hashlib
 import io
+import json
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,10 +16,11 @@ import h5py
 import numpy as np
 
 from autograder import wire
-from autograder.course import Assignment, Layout
+from autograder.course import Assignment, Layout, digest
 from autograder.errors import GraderFault
+from autograder.fingerprint import changed_sources
 
-FORMAT = 1
+FORMAT = 2  # format 1 also held the layout, and a digest of every byte of its sources
 REMEDY = "Staff: run `captionlab goldens`. Students: get a fresh copy of the handout."
 
 
@@ -46,14 +48,10 @@ class Goldens:
             self._file = h5py.File(io.BytesIO(path.read_bytes()))
         except OSError as error:
             raise GraderFault(f"{path} cannot be read: {error}. {REMEDY}") from error
-        if (version := self._file.attrs.get("format")) != FORMAT:
+        if (version := self._file.attrs.get("format")) not in (1, FORMAT):
             raise GraderFault(f"{path} has format {version}, not {FORMAT}. {REMEDY}")
         self.seed = int(self._file.attrs.get("seed", 0))
         self.about: dict[str, Any] = self._entry("about")
-
-    @property
-    def layout(self) -> Layout:
-        return Layout(**self._entry("layout"))
 
     def expected(self, key: str) -> Expected:
         return Expected(**self._entry(f"expected/{key}"))
@@ -99,13 +97,33 @@ def open_goldens(path: Path) -> Goldens:
     return _open(path, path.stat().st_mtime_ns if path.exists() else 0)
 
 
-def staleness_note(assignment: Assignment) -> str | None:
-    """Names files that have changed since the goldens were made, where the reference is at hand."""
+def open_layout(assignment: Assignment) -> Layout:
+    """As `captionlab stencil` last wrote it."""
+    path = assignment.layout_file
+    if not path.exists() and "layout" in (
+        held := open_goldens(assignment.public_goldens).entries()
+    ):
+        return Layout(**held["layout"])
+    try:
+        return Layout(**json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise GraderFault(f"{path} cannot be read: {error}. {REMEDY}") from error
+
+
+def stale_sources(assignment: Assignment) -> list[str]:
+    """Files that have changed since the goldens were made, where the reference is at hand."""
     if not assignment.reference.is_dir():
-        return None
-    then = open_goldens(assignment.staff_goldens).about["fingerprint"]
-    now = assignment.fingerprint()
-    if not (stale := sorted(path for path in {*then, *now} if then.get(path) != now.get(path))):
+        return []
+    about = open_goldens(assignment.staff_goldens).about
+    if "fingerprint" not in about:
+        return changed_sources(assignment, about)
+    then = {assignment.course / path: known for path, known in about["fingerprint"].items()}
+    stale = [p for p, known in then.items() if not p.exists() or digest(p.read_bytes()) != known]
+    return [path.relative_to(assignment.course).as_posix() for path in stale]
+
+
+def staleness_note(assignment: Assignment) -> str | None:
+    if not (stale := stale_sources(assignment)):
         return None
     return f"The goldens are stale: {', '.join(stale[:3])} changed. Run `captionlab update`."
 

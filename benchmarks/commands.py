@@ -16,14 +16,25 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from grading_peers import ASSIGNMENT, COURSE, PUBLIC, write_for_otter
+from grading_peers import ASSIGNMENT, COURSE, LAYOUT, write_for_otter
 
-from autograder.author.catalogue import Entry, edited_reference, load_catalogue
+from autograder.author.catalogue import Catalogue, Entry, edited_reference
 from autograder.sandbox.pool import cores
 from autograder.writing import write_tree
 
 CAPTIONLAB, PYTEST = ([sys.executable, "-m", name] for name in ("autograder", "pytest"))
-SOLVED = edited_reference(ASSIGNMENT, PUBLIC.layout)
+SOLVED = edited_reference(ASSIGNMENT, LAYOUT)
+
+SRC = "reference/src"
+EDITS = {  # each is a file, some text in it, and what takes its place
+    "a comment": (f"{SRC}/models/attention.py", "\nimport", "\n# A note.\nimport"),
+    "provided code": (f"{SRC}/training/settings.py", "\nfrom", "\nimport os\nfrom"),
+    "a new F1": (f"{SRC}/evaluation/metrics.py", "return 2 * precision", "return 3 * precision"),
+    "a rewritten block": (f"{SRC}/models/decoder.py", "x = decoder_input", "x = 1 * decoder_input"),
+    "a new block": (f"{SRC}/models/decoder.py", "(x + self.dropout3", "(x + self.dropout2"),
+    "a rewritten search": (f"{SRC}/generation/beam_search.py", "[start], 0.0", "[start], -0.0"),
+    "a new search": (f"{SRC}/generation/beam_search.py", "** self.length_penalty", "** 0.5"),
+}
 
 
 def run(*command: object, says: str, cwd: Path = COURSE, **variables: object) -> None:
@@ -71,9 +82,7 @@ def grading(bench: Bench) -> None:
     notebook["cells"][-1]["outputs"] = [picture]
     heavy = write_tree(bench.folder / "heavy", {"recurrent.ipynb": json.dumps(notebook)})
 
-    faulty = write_tree(
-        bench.folder / "faulty", edited_reference(ASSIGNMENT, PUBLIC.layout, *_slips())
-    )
+    faulty = write_tree(bench.folder / "faulty", edited_reference(ASSIGNMENT, LAYOUT, *_slips()))
 
     grade, solved = COURSE / "run_autograder", [*PYTEST, "--submission=reference"]
     commands: dict[str, list[object]] = {
@@ -102,15 +111,15 @@ def grading(bench: Bench) -> None:
             next(reports)
 
         next(reports)
-        for file in PUBLIC.layout.files:
+        for file in LAYOUT.files:
             bench.time(f"watch mode, saving {Path(file).name}", partial(save, file), rounds=3)
         watcher.terminate()
 
 
 def _slips() -> list[Entry]:
-    mistakes = [entry for entry in load_catalogue(ASSIGNMENT) if entry.kind == "mistake"]
+    mistakes = [entry for entry in Catalogue(ASSIGNMENT, LAYOUT).entries if entry.kind == "mistake"]
     random.Random(0).shuffle(mistakes)
-    return [*{PUBLIC.layout.task_files[entry.task]: entry for entry in mistakes}.values()]
+    return [*{LAYOUT.task_files[entry.task]: entry for entry in mistakes}.values()]
 
 
 def _peers(folder: Path) -> dict[str, tuple[Callable[..., None], str]]:
@@ -130,9 +139,9 @@ def classes(bench: Bench) -> None:
     for size in bench.class_sizes:
         folder = bench.folder / f"class of {size}"
         uploads = [
-            write_tree(folder / str(number), edited_reference(ASSIGNMENT, PUBLIC.layout, entry))
+            write_tree(folder / str(number), edited_reference(ASSIGNMENT, LAYOUT, entry))
             for number, entry in enumerate(
-                random.Random(0).choices(load_catalogue(ASSIGNMENT), k=size)
+                random.Random(0).choices(Catalogue(ASSIGNMENT, LAYOUT).entries, k=size)
             )
         ]
         grade = partial(run, *CAPTIONLAB, "grade", *uploads, "--out", folder / "out")
@@ -156,10 +165,13 @@ def staff(bench: Bench) -> None:
     bench.time("captionlab --help", partial(run, *CAPTIONLAB, "--help", says="Usage"), rounds=3)
     bench.time("captionlab init", partial(run, *CAPTIONLAB, "init", course, says="The course is"))
     captionlab = partial(run, *CAPTIONLAB, cwd=course)
-    metrics = course / "reference" / PUBLIC.layout.task_files["3.1"]
-    metrics.write_text(metrics.read_text() + "# edited\n")
+    update = partial(captionlab, "update", says="transformer: ")
+    for title, (path, old, new) in EDITS.items():
+        text = (course / path).read_text()
+        assert old in text, title
+        (course / path).write_text(text.replace(old, new, 1))
+        bench.time(f"captionlab update, after {title}", update)
     for arguments, says in {
-        "update": "transformer: ",
         "audit --task 3.2": "is clean",
         "release --out dist": "wrote",
     }.items():

@@ -18,7 +18,7 @@ from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
 
 from autograder import wire
 from autograder.course import Assignment
-from autograder.goldens import open_goldens
+from autograder.goldens import open_goldens, open_layout
 from autograder.judge.asking import Comparison, Student
 from autograder.judge.exact import faults_by_reading
 from autograder.judge.workers import tree_settings
@@ -29,6 +29,7 @@ from autograder.writing import write_tree
 COURSE = Path(__file__).resolve().parents[1]
 ASSIGNMENT = Assignment.load(COURSE)
 PUBLIC, STAFF = map(open_goldens, (ASSIGNMENT.public_goldens, ASSIGNMENT.staff_goldens))
+LAYOUT = open_layout(ASSIGNMENT)
 
 
 def all_checks() -> list[tuple[str, Any, Any]]:
@@ -64,7 +65,7 @@ class InProcess:
 def checks_of(upload: str) -> list[Callable[[], None]]:
     import keras  # noqa: F401
 
-    layout, scratch = PUBLIC.layout, tempfile.TemporaryDirectory()
+    layout, scratch = LAYOUT, tempfile.TemporaryDirectory()
     settings = tree_settings(ASSIGNMENT, layout, read_upload(Path(upload), layout))
     tree = Submission(Path(scratch.name), fatal={}, **settings)
 

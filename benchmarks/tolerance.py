@@ -16,10 +16,11 @@ from unittest import mock
 COURSE = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(COURSE))
 
-from autograder.author.catalogue import load_catalogue  # noqa: E402
-from autograder.author.record import Job, Survey, answer  # noqa: E402
+from autograder.author.catalogue import Catalogue  # noqa: E402
+from autograder.author.record import Job, answer  # noqa: E402
+from autograder.author.survey import Survey  # noqa: E402
 from autograder.course import Assignment, assignment_names  # noqa: E402
-from autograder.goldens import open_goldens  # noqa: E402
+from autograder.goldens import open_goldens, open_layout  # noqa: E402
 from autograder.judge import exact as judging  # noqa: E402
 from autograder.judge.compare import TOLERANCE, distance  # noqa: E402
 from autograder.judge.grade import grade_upload  # noqa: E402
@@ -48,15 +49,17 @@ def noise(threads: str, onednn: str) -> float:
 def nearest_mistake(assignment: Assignment) -> tuple[float, str]:
     """A mistake's distance is that of the comparison that shows it best, to the nearest reading."""
     goldens = open_goldens(assignment.public_goldens)
-    survey = Survey(assignment, goldens.layout, goldens.seed)
-    exact = [q for q in survey.questions if not survey.comparisons[q.key].experiment]
+    layout = open_layout(assignment)
+    survey = Survey(assignment, layout, goldens.seed, lambda label, task: True)
+    asked = [question for task in survey.tasks.values() for question in task.questions]
+    exact = [q for q in asked if not survey.comparisons[q.key].experiment]
     jobs = [
-        Job(entry, [replace(q, staff=[]) for q in exact if entry.task in q.check.tasks])
-        for entry in load_catalogue(assignment)
+        Job("", entry, [replace(q, staff=[]) for q in exact if entry.task in q.check.tasks])
+        for entry in Catalogue(assignment, layout).entries
         if entry.kind == "mistake"
     ]
     gaps = []
-    for job, results in on_all_cores(partial(answer, assignment, goldens.layout), jobs, "Mistakes"):
+    for job, results in on_all_cores(partial(answer, assignment, layout), jobs, "Mistakes"):
         each = (
             min(distance(one, got) for one in goldens.expected(key).outputs)
             for key, got in results.items()

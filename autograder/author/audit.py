@@ -1,13 +1,13 @@
 """Hold the checks to what they promise, with the catalogue as their test set."""
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from autograder.author.catalogue import Entry, edited_reference, load_catalogue, misfits
+from autograder.author.catalogue import Catalogue, Entry, edited_reference
 from autograder.author.trials import Trial, bundled, combined, graded, mutated, sampled
 from autograder.course import Assignment
 from autograder.errors import GraderFault
-from autograder.goldens import open_goldens
+from autograder.goldens import open_layout
 from autograder.judge.causes import mistakes_in
 from autograder.judge.results import CheckResult, Grade, in_order
 from autograder.judge.verdict import Kind
@@ -57,13 +57,16 @@ def run_audit(assignment: Assignment, tasks: str = "", sample: int | None = None
 
     With none of those, the audit is a quick one, and tries one mistake of each task for spills.
     """
-    layout = open_goldens(assignment.public_goldens).layout
-    catalogue = load_catalogue(assignment)
-    stale = misfits(assignment, layout, catalogue)
-    audit = Audit(problems=[*stale.values()])
-    entries = [e for e in catalogue if e.id not in stale and e.task.startswith(tasks)]
-    if not entries and not audit.problems:
-        raise GraderFault(f"{assignment.catalogue} has no entry for task {tasks or 'any'}.")
+    layout = open_layout(assignment)
+    catalogue = Catalogue(assignment, layout)
+    audit = Audit(problems=[why for _, why in catalogue.misfits])
+    if not any(task.startswith(tasks) for task in layout.task_files):
+        raise GraderFault(f"The {assignment.name} assignment has no task {tasks}.")
+    entries = [
+        replace(entry, says=[]) if catalogue.is_refused(entry) else entry  # it has more causes now
+        for entry in catalogue.entries
+        if entry.task.startswith(tasks) and (entry.kind != "reading" or entry in catalogue.readings)
+    ]
     entries.sort(key=lambda entry: in_order(entry.task))
     readings, mistakes, blanks = ([e for e in entries if e.kind == k] for k in Entry.KINDS)
     files = edited_reference(assignment, layout)
@@ -90,7 +93,8 @@ def run_audit(assignment: Assignment, tasks: str = "", sample: int | None = None
         audit.problems += _mistake_problems(outcome)
     if not tasks:
         caught = {c.key for each in outcomes["one mistake"] for c in each.lost + _lost(blank)}
-        idle = [check for check in reference.checks if check.key not in caught]
+        caught |= {check.key for each in outcomes["mutants"] for check in each.lost}
+        idle = [c for c in reference.checks if c.key not in caught and not c.ready_made]
         audit.problems += [f"Check {c.number} ({c.title}) catches no mistake." for c in idle]
     for name, batch in outcomes.items():
         audit.lines += [f"\n{name.capitalize()}:", *(line for o in batch for line in o.lines())]
@@ -123,13 +127,13 @@ def _row(name: str, outcomes: list[Outcome]) -> str:
 def failing_readings(
     assignment: Assignment, grader: Assignment, readings: list[Entry]
 ) -> list[str]:
-    layout = open_goldens(grader.public_goldens).layout
+    layout = open_layout(grader)
     return _reading_problems(graded(assignment, grader, layout, bundled(layout, readings)))
 
 
 def surviving_mutants(assignment: Assignment, tasks: str = "") -> list[str]:
     """Each should be a change that alters no result, or an accepted reading."""
-    layout = open_goldens(assignment.public_goldens).layout
+    layout = open_layout(assignment)
     files = edited_reference(assignment, layout)
     trials = mutated({task: files[path] for task, path in layout.task_files.items()}, tasks)
     results = graded(assignment, assignment, layout, trials)

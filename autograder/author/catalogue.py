@@ -1,18 +1,28 @@
-"""Read the catalogue: accepted readings and known mistakes, each a small edit of the reference."""
+"""Read the catalogue: accepted readings and known mistakes, each a small edit of the reference.
 
+When the reference is rewritten so that an entry no longer fits, the entry goes on editing its
+*base*: the solution as it was when all of the task's entries last fitted.
+"""
+
+import ast
 import itertools
+import json
 import re
 import string
 import textwrap
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
-import tomli
-
-from autograder.author.notebooks import build_notebooks, definition_span
-from autograder.author.stencil import SOLUTION, reference_files
+from autograder.author.belongings import text_of
+from autograder.author.markers import SOLUTION, owner_of
+from autograder.author.notebooks import build_notebook, definition_span, script_of
 from autograder.course import Assignment, Layout, digest, matching
 from autograder.errors import GraderFault
+from autograder.settings import check_table, line_of, read_toml
+
+Solutions = dict[str, str]  # such as "Block.call 2.4" -> the code between its markers
 
 
 class StaleEntry(Exception):
@@ -33,7 +43,8 @@ class Entry:
     differs: bool = False  # a reading whose results are not the reference's, so are recorded
     within: str = ""  # edit only this function or class; `body` may then name its methods
     after: "Entry | None" = None  # a reading that is applied first; the catalogue gives its name
-    source: str = ""  # the catalogue's file that holds it
+    source: str = ""  # its file and line
+    base: Solutions = field(default_factory=dict)  # if it does not fit the reference's
 
     @property
     def id(self) -> str:
@@ -41,7 +52,11 @@ class Entry:
 
     @property
     def title(self) -> str:
-        return f'{self.kind.capitalize()} "{self.task} {self.name}" of {self.source}'
+        return f'{self.source}: {self.kind} "{self.task} {self.name}"'
+
+    @property
+    def lineage(self) -> list["Entry"]:
+        return [*(self.after.lineage if self.after else []), self]
 
     def apply(self, text: str) -> str:
         text = self.after.apply(text) if self.after else text
@@ -51,11 +66,7 @@ class Entry:
 
     def _edited(self, text: str) -> str:
         for task, body in self.body.items():
-            blocks = [
-                block
-                for block in SOLUTION.finditer(text)
-                if task in (block["task"], re.findall(r"def (\w+)", text[: block.start()])[-1])
-            ]
+            blocks = [b for b in SOLUTION.finditer(text) if task in (b["task"], owner_of(b)[1])]
             if len(blocks) != 1:
                 raise StaleEntry(f"task {task} has {len(blocks)} solution blocks")
             start, end = blocks[0].span("body")
@@ -70,23 +81,144 @@ class Entry:
         return text
 
 
-def load_catalogue(assignment: Assignment) -> list[Entry]:
+def applied(text: str, *entries: Entry) -> str:
+    """A task file with the entries' edits."""
+    base = {name: code for entry in entries for name, code in entry.base.items()}
+    for block in reversed([*SOLUTION.finditer(text)]):
+        start, end = block.span("body")
+        text = text[:start] + base.get(_name_of(block), block["body"]) + text[end:]
+    for entry in entries:
+        text = entry.apply(text)
+    return text
+
+
+def _name_of(block: re.Match[str]) -> str:
+    return f"{'.'.join(owner_of(block))} {block['task']}"
+
+
+class Catalogue:
+    """`entries` are those that fit. `misfits` says what is wrong with each of the others."""
+
+    def __init__(self, assignment: Assignment, layout: Layout) -> None:
+        self.assignment, self._file = assignment, assignment.catalogue / "base.json"
+        self._texts = {t: text_of(assignment.reference / p) for t, p in layout.task_files.items()}
+        try:
+            self._bases = json.loads(self._file.read_bytes()) if self._file.exists() else {}
+        except ValueError as error:
+            raise GraderFault(f"{self._file} is damaged: {error}. Restore or delete it.") from error
+        self.entries: list[Entry] = []
+        self.misfits: list[tuple[Entry, str]] = []
+        for entry in _read(assignment):
+            try:
+                self.entries.append(self._fitted(entry))
+            except StaleEntry as stale:
+                self.misfits.append((entry, f"{entry.title} does not fit the reference: {stale}."))
+        self._check_accept()
+
+    def _fitted(self, entry: Entry) -> Entry:
+        if entry.task not in self._texts:
+            raise StaleEntry(f"there is no task {entry.task}")
+        text, based = self._texts[entry.task], replace(entry, base=self._bases.get(entry.task, {}))
+        fitting, stale = [], StaleEntry()
+        is_rewritten = applied(text, Entry("", entry.task, base=based.base)) != text
+        for each in [entry, based] if is_rewritten else [entry]:
+            try:
+                fitting.append((each, applied(text, each)))
+            except StaleEntry as error:
+                stale = stale if stale.args else error
+        if not fitting:
+            raise stale
+        # An edit may still find its text, and bring in a variable that has since been renamed.
+        is_renamed = len(fitting) == 2 and _unset(fitting[0][1]) - _unset(text) - _unset(
+            fitting[1][1]
+        )
+        return based if is_renamed else fitting[0][0]
+
+    def _check_accept(self) -> None:
+        entries = [*self.entries, *(entry for entry, _ in self.misfits)]
+        for task, patterns in self.assignment.accept.items():
+            where = line_of(self.assignment.settings_file, "accept", task)
+            names = [entry.name for entry in entries if entry.task == task and entry.differs]
+            if task not in self._texts:
+                raise GraderFault(f"{where}: there is no task {task}.")
+            if not names:
+                tasks = ", ".join(sorted({entry.task for entry in entries if entry.differs}))
+                raise GraderFault(f"{where}: task {task} has one reading. These have more: {tasks}")
+            if unknown := [p for p in patterns if not any(_is_named(name, p) for name in names)]:
+                raise GraderFault(
+                    f'{where}: task {task} has no reading "{unknown[0]}" that differs. It has:'
+                    + "".join(f"\n  {name}" for name in names)
+                )
+
+    def is_refused(self, entry: Entry) -> bool:
+        """Whether it is, or is made on, a reading that the setting `accept` leaves out."""
+        if (listed := self.assignment.accept.get(entry.task)) is None:
+            return False
+        if differing := [each for each in entry.lineage if each.differs]:
+            return not any(_is_named(differing[-1].name, pattern) for pattern in listed)
+        return bool(entry.base)
+
+    @property
+    def readings(self) -> list[Entry]:
+        return [e for e in self.entries if e.kind == "reading" and not self.is_refused(e)]
+
+    def bases(self) -> dict[Path, bytes]:
+        """The file that holds them, brought up to the reference where all entries allow it."""
+        behind = {e.task for e in self.entries if e.base} | {e.task for e, _ in self.misfits}
+        bases = {task: base for task, base in self._bases.items() if task in behind}
+        for task in {entry.task for entry in self.entries} - bases.keys():
+            blocks = [*SOLUTION.finditer(self._texts[task])]
+            classes = {owner_of(block)[0] for block in blocks if block["task"] == task}
+            bases[task] = {
+                _name_of(block): block["body"]
+                for block in blocks
+                if block["task"] == task or owner_of(block) in {(c, "__init__") for c in classes}
+            }
+        return {self._file: json.dumps(bases, indent=1, sort_keys=True).encode() + b"\n"}
+
+
+def _is_named(name: str, pattern: str) -> bool:
+    """A name stands for all of its options."""
+    return pattern == name.partition(" (")[0] or fnmatchcase(name, pattern)
+
+
+def _unset(text: str) -> set[tuple[str, str]]:
+    """The variables and attributes that a module reads where it has not set them."""
+    try:
+        tree = ast.parse(text)
+    except SyntaxError:
+        return set()
+
+    def names(node: ast.AST, how: type) -> set[str]:
+        named = (n for n in ast.walk(node) if isinstance(getattr(n, "ctx", None), how))
+        return {getattr(n, "id", None) or "." + getattr(n, "attr", "") for n in named}
+
+    attributes = {name for name in names(tree, ast.Store) if name.startswith(".")}
+    return {
+        (function.name, name)
+        for function in ast.walk(tree)
+        if isinstance(function, ast.FunctionDef)
+        for name in names(function, ast.Load) - names(function, ast.Store) - attributes
+    }
+
+
+def _read(assignment: Assignment) -> list[Entry]:
     entries: list[Entry] = []
     for path in matching(assignment.catalogue, "*.toml"):
-        try:
-            tables = tomli.loads(path.read_text("utf-8-sig"))
-            for kind, listed in tables.items():
-                for table in listed:
-                    if kind not in Entry.KINDS or (kind != "mistake" and "hint" in table):
-                        raise ValueError(f"[[{kind}]] is not one of {Entry.KINDS}, or has a hint")
-                    if "after" in table:
-                        table["after"] = {entry.name: entry for entry in entries}[table["after"]]
-                    entries += _expand(
-                        table.pop("options", {}),
-                        Entry(**table, kind=kind, source=path.name),
-                    )
-        except (KeyError, TypeError, ValueError) as error:
-            raise GraderFault(f"{path}: {error}") from error
+        for kind, tables in read_toml(path).items():
+            if kind not in Entry.KINDS or not isinstance(tables, list):
+                kinds = ", ".join(f"[[{each}]]" for each in Entry.KINDS)
+                raise GraderFault(f"{line_of(path, kind)}: `{kind}` is none of {kinds}.")
+            for table in tables:
+                name, options = str(table.get("name", kind)), table.pop("options", {})
+                after, source = table.pop("after", None), line_of(path, f'"{name}"')
+                unset = ("kind", "source", "base", *["hint"] * (kind != "mistake"))
+                check_table(path, table, Entry, but=unset, after=f'"{name}"')
+                earlier = {entry.name: entry for entry in entries}
+                if after is not None and after not in earlier:
+                    raise GraderFault(f'{source}: no reading above is called "{after}".')
+                entry = Entry(**table, kind=kind, source=source, after=earlier.get(after))
+                entries += _expand(options, entry)
     return entries
 
 
@@ -104,27 +236,12 @@ def _expand(options: dict[str, list[Any]], entry: Entry) -> list[Entry]:
     return expanded
 
 
-def misfits(assignment: Assignment, layout: Layout, entries: list[Entry]) -> dict[str, str]:
-    """What to say of each entry, by its id, whose edit no longer fits the reference."""
-    files, found = dict(reference_files(assignment.course)), {}
-    for entry in entries:
-        try:
-            if entry.task not in layout.task_files:
-                raise StaleEntry(f"there is no task {entry.task}")
-            entry.apply(files[layout.task_files[entry.task]])
-        except StaleEntry as stale:
-            found[entry.id] = f"{entry.title} no longer fits the reference: {stale}."
-    return found
-
-
 def edited_reference(assignment: Assignment, layout: Layout, *entries: Entry) -> dict[str, str]:
-    """The reference's Python files, as a student who wrote `entries` would have them."""
-    files = {
-        path: text for path, text in reference_files(assignment.course) if path.endswith(".py")
-    }
-    for entry in entries:
-        path = layout.task_files[entry.task]
-        files[path] = entry.apply(files[path])
+    """The assignment's Python files, as a student who wrote `entries` would have them."""
+    files = dict(layout.provided)
+    for path in layout.files:
+        own = [entry for entry in entries if layout.task_files[entry.task] == path]
+        files[path] = applied(text_of(assignment.reference / path), *own)
     if assignment.notebook:
-        files[assignment.notebook] = build_notebooks(assignment.course, files)[assignment.notebook]
+        files[assignment.notebook] = build_notebook(script_of(assignment), files)
     return files

@@ -1,18 +1,26 @@
 """Keep `fixtures/` in step with the reference."""
 
 import secrets
+import tempfile
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from autograder import wire
-from autograder.author.record import Recording, record
+from autograder.author.belongings import Belongings
+from autograder.author.markers import place_of_task
+from autograder.author.record import Entries, Recording, check_of
 from autograder.course import Assignment, digest
 from autograder.errors import GraderFault
 from autograder.goldens import Goldens, packed_goldens, staleness_note
 from autograder.judge.compare import same
 from autograder.judge.grade import grade_upload
+from autograder.judge.results import Grade
 from autograder.report.messages import message_of
-from autograder.writing import write_whole
+from autograder.report.policy import load_policy
+from autograder.writing import write_tree, write_whole
 
 # Those of captionlab's own repository, which anyone can read.
 PUBLIC_SEEDS = {33095751027261, 34856596275751}
@@ -31,37 +39,106 @@ def _kept_seed(assignment: Assignment) -> int | None:
         raise GraderFault(f"{path} should hold one whole number.") from error
 
 
-def remake_goldens(assignment: Assignment, seed: int | None = None) -> list[str]:
-    """Returns what there is to say: warnings, changes and the total of points."""
-    if seed is None:
-        seed = _kept_seed(assignment)
-    if seed is None:
-        seed = secrets.randbits(48)
-    recording = record(assignment, seed)
-    public, changed = _renewed(assignment.public_goldens, 0, recording.public)
-    changed |= _write(assignment, recording, public)
-    moved = [check for check in recording.checks.checks if f"expected/{check.key}" in changed]
-    return [
-        *recording.warnings,
-        *(f"Check {check.number} has new cases or results: {check.title}" for check in moved),
-        f"{assignment.name}: the goldens are up to date, and "
-        f"the checks hold {recording.checks.points:g} points.",
+def remake_goldens(
+    assignment: Assignment, seed: int | None = None, afresh: bool = False
+) -> tuple[list[str], Grade]:
+    """Returns what there is to say, and the checks with their points. `afresh` reuses nothing."""
+    own, is_new = Belongings(assignment), not assignment.public_goldens.exists()
+    with tempfile.TemporaryDirectory() as folder:
+        draft = replace(assignment, draft=Path(folder))
+        recording, changed = _write_draft(own, draft, seed, afresh)
+        checks = [check for task in recording.survey.tasks.values() for check in task.checks]
+        grade = load_policy(draft).rescaled(Grade(checks, assignment.best_of))
+        _refuse_free_points(own, draft, recording)
+        files = {
+            assignment.layout_file: own.layout_json,
+            **recording.catalogue.bases(),
+            assignment.public_goldens: draft.public_goldens.read_bytes(),
+            seed_file(assignment): b"%d\n" % recording.seed,
+            assignment.staff_goldens: draft.staff_goldens.read_bytes(),  # it vouches for the rest
+        }
+    write_whole({p: new for p, new in files.items() if not p.exists() or p.read_bytes() != new})
+    behind = Counter(entry.task for entry in recording.catalogue.entries if entry.base)
+    state = "the goldens are up to date" if changed else "no golden has changed"
+    lines = [
+        *(f"Left out: {why}" for _, why in recording.catalogue.misfits),
+        *(
+            f"Task {task} has been rewritten, so {count} of the catalogue's entries edit its "
+            f"earlier solution. `captionlab audit --task {task}` shows whether they still hold."
+            for task, count in behind.items()
+            if any(task in each.checks[0].tasks for each in recording.survey.surveyed.values())
+        ),
+        *(
+            f"Check {c.number} has new cases or results: {c.title}"
+            for c in checks
+            if c.key in changed and not is_new
+        ),
+        f"{assignment.name}: {state}, and the assignment is worth {grade.points:g} points.",
     ]
+    return lines, grade
 
 
-def redraw_staff_inputs(assignment: Assignment) -> None:
-    """Quicker than `remake_goldens`, where the public goldens are up to date."""
-    recording = record(assignment, secrets.randbits(48), hints=False)
-    _write(assignment, recording, assignment.public_goldens.read_bytes())
+def on_trial(assignment: Assignment, folder: Path, *selection: str) -> Assignment:
+    """With goldens in `folder` for the checks that pytest's `selection` picks, as they now are."""
+    draft = replace(assignment, draft=folder)
+    _write_draft(Belongings(assignment), draft, None, False, selection)
+    return draft
 
 
-def _write(assignment: Assignment, recording: Recording, public: bytes) -> set[str]:
-    """Returns the staff's entries that changed. Their file goes last: it vouches for the others."""
-    recording.staff["about"]["public"] = digest(public)
-    staff, changed = _renewed(assignment.staff_goldens, recording.seed, recording.staff)
-    files = {assignment.public_goldens: public, seed_file(assignment): b"%d\n" % recording.seed}
-    write_whole(files | {assignment.staff_goldens: staff})
-    return changed
+def _write_draft(
+    own: Belongings, draft: Assignment, seed: int | None, afresh: bool, selection: Any = ()
+) -> tuple[Recording, set[str]]:
+    """Also returns the keys of the checks whose goldens are not the course's."""
+    assignment = own.assignment
+    seed = next(s for s in (seed, _kept_seed(assignment), secrets.randbits(48)) if s is not None)
+    before = _stored(assignment.public_goldens), _stored(assignment.staff_goldens)
+    about = before[1].get("about", {})
+    is_sound = all(before) and about.get("public") == _digest_of(assignment.public_goldens)
+    reused = before if is_sound and about.get("seed") == seed and not afresh else ({}, {})
+    recording = Recording(assignment, own.layout, seed, reused, selection)
+    public, changed = _renewed(assignment.public_goldens, before[0], 0, recording.public)
+    recording.staff["about"] |= {"public": digest(public), "seed": seed}
+    staff, more = _renewed(assignment.staff_goldens, before[1], seed, recording.staff)
+    files = {draft.layout_file: own.layout_json, draft.public_goldens: public}
+    write_whole(files | {draft.staff_goldens: staff})
+    return recording, changed | more
+
+
+def _digest_of(path: Path) -> str:
+    return digest(path.read_bytes())
+
+
+def _stored(path: Path) -> Entries:
+    with suppress(GraderFault):  # it is missing or damaged
+        return Goldens(path).entries()
+    return {}
+
+
+def _renewed(path: Path, before: Entries, seed: int, entries: Entries) -> tuple[bytes, set[str]]:
+    """The file's new content, and the checks that changed. Float noise alone changes nothing."""
+    changed = {
+        name
+        for name in {*before, *entries}
+        if before.get(name) is not entries.get(name)
+        if not same(before.get(name), wire.loads(wire.dumps(entries.get(name))))
+    }
+    entries = {name: (entries if name in changed else before)[name] for name in sorted(entries)}
+    content = packed_goldens(seed, entries) if changed else path.read_bytes()
+    return content, {*map(check_of, changed)} - {""}
+
+
+def _refuse_free_points(own: Belongings, draft: Assignment, recording: Recording) -> None:
+    if not (surveyed := recording.survey.surveyed):
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        stencil = write_tree(Path(folder), own.stencil)
+        grade = grade_upload(draft, stencil, True, only=lambda check: check.label in surveyed)
+    for check in (check for check in grade.checks if check.score):
+        markers = place_of_task(draft.reference / check.file, check.tasks[-1])
+        raise GraderFault(
+            f"{recording.survey.place(check)} gives the stencil points. Either it asks nothing of "
+            f"the student's work, or some of the solution lies outside its markers, at {markers}."
+        )
 
 
 def goldens_problem(assignment: Assignment) -> str | None:
@@ -71,7 +148,7 @@ def goldens_problem(assignment: Assignment) -> str | None:
         public.entries(), staff.entries()  # reading them verifies them
     except GraderFault as fault:
         return str(fault)
-    own = digest(public.path.read_bytes())
+    own = _digest_of(public.path)
     if staff.about.get("public", own) != own or _kept_seed(assignment) not in (None, staff.seed):
         return "The goldens and their seed are not from one run. Run `captionlab update`."
     return staleness_note(assignment)
@@ -87,15 +164,3 @@ def check_goldens(assignment: Assignment) -> list[str]:
         for check in grade.checks
         if check.status != "passed"
     ]
-
-
-def _renewed(path: Path, seed: int, entries: dict[str, Any]) -> tuple[bytes, set[str]]:
-    """The file's new content, and the entries that changed. Float noise alone changes nothing."""
-    try:
-        before, same_seed = (stored := Goldens(path)).entries(), stored.seed == seed
-    except GraderFault:
-        before, same_seed = {}, False
-    after = wire.loads(wire.dumps(entries))
-    changed = {name for name in {*before, *after} if not same(before.get(name), after.get(name))}
-    content = path.read_bytes() if same_seed and not changed else packed_goldens(seed, entries)
-    return content, {name.partition("#")[0] for name in changed}

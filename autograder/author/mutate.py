@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from autograder.author.catalogue import Entry
-from autograder.author.stencil import SOLUTION
+from autograder.author.markers import SOLUTION
 
 OPERATORS: dict[type, list[type]] = {
     ast.Add: [ast.Sub],

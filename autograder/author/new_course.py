@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from autograder.author.goldens import remake_goldens
-from autograder.author.stencil import write_stencil
+from autograder.author.stencil import Stencil
 from autograder.course import HOME, Assignment, assignment_names
 from autograder.errors import GraderFault
 
@@ -31,6 +31,7 @@ def copy_course(course: Path) -> Path:
 
 def lay_out_course(directory: Path) -> list[str]:
     """Anyone can get the staff-only inputs that came with the package, so new ones are drawn."""
-    write_stencil(course := copy_course(directory))
+    course = copy_course(directory)
     assignments = [Assignment.load(course, name) for name in assignment_names(course)]
-    return [remake_goldens(each, secrets.randbits(48))[-1] for each in assignments]
+    Stencil(assignments).write()
+    return [remake_goldens(each, secrets.randbits(48))[0][-1] for each in assignments]

@@ -1,37 +1,63 @@
 """Make `<name>.ipynb` from the script `reference/notebooks/<name>.py` and the reference's modules.
 
-In a script, `# %%` starts a code cell and `# %% [markdown]` one of text. A `# %% [task]` cell
-imports one definition, and is replaced by that definition's source.
+A script is in jupytext's percent format. A `# %% [task]` cell imports one definition, and is
+replaced by that definition's source.
 """
 
 import ast
 import json
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from autograder.course import matching
+from autograder.course import Assignment
 from autograder.errors import GraderFault
+from autograder.settings import line_of
 
-CELL = re.compile(r"^# %%(?: \[(\w+)\])?\n", re.MULTILINE)
-TASK = re.compile(r"^# %% \[task\]\nfrom (\S+) import (\w+)$", re.MULTILINE)
+TASK = re.compile(r"^# %% \[task\]\s+from (\S+) import (\w+) *$", re.MULTILINE)
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
-def notebook_scripts(course: Path) -> dict[str, str]:
-    """The script of each generated notebook, by the notebook's file name."""
-    paths = matching(course, "reference/notebooks/*.py")
-    return {f"{path.stem}.ipynb": path.read_text("utf-8-sig") for path in paths}
+def script_of(assignment: Assignment) -> Path:
+    return assignment.reference / "notebooks" / f"{Path(assignment.notebook).stem}.py"
 
 
-def embedded_definitions(script: str) -> dict[str, str]:
+def embedded_definitions(script: Path) -> dict[str, str]:
     """The file of each definition that the notebook holds."""
-    return {name: module.replace(".", "/") + ".py" for module, name in TASK.findall(script)}
+    found = TASK.findall(script.read_text("utf-8-sig"))
+    return {name: module.replace(".", "/") + ".py" for module, name in found}
 
 
-def build_notebooks(course: Path, files: dict[str, str]) -> dict[str, str]:
-    """Each notebook, with the definitions as `files` has them: solved, stubbed or edited."""
-    return {name: _build(script, files) for name, script in notebook_scripts(course).items()}
+def build_notebook(script: Path, files: dict[str, str]) -> str:
+    """With the definitions as `files` has them: solved, stubbed or edited."""
+    homes, cells = embedded_definitions(script), list[dict[str, Any]]()
+    for cell in _cells(script.read_text("utf-8-sig")):
+        text, metadata = cell["source"], {k: v for k, v in cell["metadata"].items() if k == "tags"}
+        if cell["metadata"].get("title") == "[task]":
+            source = files.get(homes.get(name := ["", *text.split()][-1], ""), "")
+            if not (span := definition_span(source, name)) or "\n" in text.strip():
+                raise GraderFault(
+                    f"{line_of(script, text.strip())}: a [task] cell is one line, which imports "
+                    "one function or class from a module of the reference."
+                )
+            text = source[slice(*span)]
+        elif cell["cell_type"] == "code":
+            text = re.sub(r"(?m)^# (?=[!%])", "", text)  # jupytext knows only the common magics
+        lines = text.strip("\n").splitlines(keepends=True)
+        cells.append(cell | {"id": f"cell-{len(cells) + 1}", "metadata": metadata, "source": lines})
+    metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
+    notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
+    return json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+
+
+@cache
+def _cells(script: str) -> list[dict[str, Any]]:
+    """What stands before the first cell is for staff."""
+    import jupytext  # slow, and most assignments have no notebook
+
+    cells = re.sub(r"(?ms)\A.*?^(?=# %%)", "", script)
+    return [*map(dict, jupytext.reads(cells, "py:percent").cells)]
 
 
 def definition_span(text: str, name: str) -> tuple[int, int] | None:
@@ -45,26 +71,3 @@ def definition_span(text: str, name: str) -> tuple[int, int] | None:
     while last < len(lines) and lines[last].startswith(" "):
         last += 1
     return len("".join(lines[:first])), len("".join(lines[:last]))
-
-
-def _build(script: str, files: dict[str, str]) -> str:
-    homes = embedded_definitions(script)
-    _, *parts = CELL.split(script)
-    cells: list[dict[str, Any]] = []
-    for kind, text in zip(parts[::2], parts[1::2], strict=True):
-        cell: dict[str, Any] = {"cell_type": "code", "execution_count": None, "outputs": []}
-        if kind == "markdown":
-            cell, text = {"cell_type": "markdown"}, re.sub(r"(?m)^# ?", "", text)
-        elif kind == "task":
-            name = text.split()[-1]
-            source = files.get(homes.get(name, ""), "")
-            if not (span := definition_span(source, name)):
-                raise GraderFault(f"reference/notebooks/ wants a task that is not there: {text}")
-            text = source[slice(*span)]
-        else:
-            text = re.sub(r"(?m)^# (?=[!%])", "", text)  # magics, which a script has to hide
-        lines = text.strip("\n").splitlines(keepends=True)
-        cells.append(cell | {"id": f"cell-{len(cells) + 1}", "metadata": {}, "source": lines})
-    metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
-    notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
-    return json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"

@@ -4,13 +4,17 @@ import io
 import zipfile
 from pathlib import Path
 
-from autograder.author.stencil import render
-from autograder.course import HOME, PACKAGE, Assignment, matching
+import tomlkit
+
+from autograder.author.belongings import Belongings
+from autograder.author.markers import strip_solutions
+from autograder.author.points import readme_of, with_points, worth
+from autograder.course import HOME, PACKAGE, Assignment, assignment_names, matching
 from autograder.errors import GraderFault
 
-GRADER = """__init__.py course.py errors.py goldens.py limits.py tensors.py text.py wire.py
-    writing.py checks/*.py upload/*.py worker/*.py probes/*.py sandbox/*.py judge/*.py
-    report/*.py commands/__init__.py"""
+GRADER = """__init__.py course.py errors.py fingerprint.py goldens.py limits.py settings.py
+    tensors.py text.py wire.py writing.py checks/*.py upload/*.py worker/*.py probes/*.py
+    sandbox/*.py judge/*.py report/*.py commands/__init__.py"""
 FOR_STUDENTS = "commands/pytest_plugin.py commands/versions.py commands/watch.py"
 FOR_GRADESCOPE = "__main__.py commands/cli.py commands/container.py"
 EXECUTABLE = ("setup.sh", "run_autograder")
@@ -25,10 +29,11 @@ def contents(assignment: Assignment) -> tuple[Contents, Contents]:
         **_take(HOME, "install.py setup.sh"),
         **_take(PACKAGE, GRADER, into="autograder/"),
         **_take(course, "requirements/grading.txt requirements/pins.txt"),
-        **_take(course, f"tests/{name}/*.py tests/{name}/assignment.toml"),
+        **_take(course, f"tests/{name}/*.py tests/{name}/stencil.json"),
         **_take(course, f"tests/probes/*.py tests/{name}/probes/*.py", optional=True),
         **_take(course, f"fixtures/{name}.h5"),
-        **_take(course, "policy.toml", optional=True),
+        f"tests/{name}/assignment.toml": _without(assignment.settings_file, "leave_out", "accept"),
+        "policy.toml": _without(course / "policy.toml", *{*assignment_names(course)} - {name}),
         "requirements/course.txt": "".join(f"{r}\n" for r in assignment.requirements).encode(),
     }
     grader = {
@@ -36,15 +41,25 @@ def contents(assignment: Assignment) -> tuple[Contents, Contents]:
         **_take(PACKAGE, FOR_GRADESCOPE, into="autograder/"),
         **_take(course, f"fixtures/staff/{name}.h5"),
     }
-    stencil = render(course).items()
+    stencil = Belongings(assignment).stencil
+    readme = with_points(assignment, worth(assignment))
+    stencil["README.md"] = strip_solutions(readme_of(assignment), readme).encode()
     handout = {
         "README.md": (course / "docs" / "students.md").read_bytes(),
         **_take(course, "pytest.ini requirements/student.txt"),
         **_take(course, ".gitignore", optional=True),
         **_take(PACKAGE, FOR_STUDENTS, into="autograder/"),
-        **{f"student/{path}": text.encode() for path, text in stencil if assignment.uses(path)},
+        **{f"student/{path}": content for path, content in stencil.items()},
     }
     return both | grader, both | handout
+
+
+def _without(path: Path, *keys: str) -> bytes:
+    """The TOML file, but for keys that do not concern this release."""
+    document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+    for key in keys:
+        document.pop(key, None)
+    return document.as_string().encode()
 
 
 def _take(root: Path, patterns: str, into: str = "", optional: bool = False) -> Contents:

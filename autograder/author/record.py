@@ -1,153 +1,261 @@
-"""Make the goldens: what the reference, its readings and any mistakes with a hint give."""
+"""Make the goldens: what the reference, its readings and any mistakes with a hint give.
 
-from collections.abc import Generator
-from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+A task is surveyed only if its checks have changed, or code that they ran. Its readings are run
+only if what is asked, or what the reference answers, has then changed.
+"""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
-import pytest
-
 from autograder import wire
-from autograder.author.catalogue import Entry, edited_reference, load_catalogue, misfits
-from autograder.author.draw import draw_cases
-from autograder.author.stencil import layout_of
-from autograder.course import Assignment, Layout, assignment_names
+from autograder.author.catalogue import Catalogue, Entry
+from autograder.author.markers import place_of_task
+from autograder.author.survey import (
+    Question,
+    Results,
+    Survey,
+    Task,
+    departures,
+    first_option,
+    outcomes_of,
+    told,
+    workers_for,
+    wrapped,
+)
+from autograder.course import PACKAGE, Assignment, Layout, digest, matching
 from autograder.errors import GraderFault
+from autograder.fingerprint import authored_sources, changed_code, meaning
 from autograder.goldens import Expected, KnownMistake
-from autograder.judge.asking import Comparison, Probe, Student
 from autograder.judge.compare import same
 from autograder.judge.exact import faults_by_reading, verdict_on
-from autograder.judge.grade import run_checks
-from autograder.judge.plugin import CheckFixtures
-from autograder.judge.results import CheckResult, Grade
-from autograder.judge.rubric import read_rubric
-from autograder.judge.verdict import Case
-from autograder.judge.workers import Workers
-from autograder.report.errors import describe_error
-from autograder.report.messages import message_of
-from autograder.sandbox import launch
 from autograder.sandbox.pool import on_all_cores
-from autograder.sandbox.remote import Stopped, Terms
-from autograder.upload.modules import Sources
 
-Results = dict[str, list[Any]]  # a comparison's key -> the outcomes of its cases
-
-
-@dataclass(frozen=True)
-class Question:
-    """One comparison, as far as a worker needs it."""
-
-    key: str
-    check: CheckResult
-    probe: Probe
-    public: list[Case]
-    staff: list[Case]
+Entries = dict[str, Any]  # of one file of goldens
+Given = list[tuple[Entry, Results]]
 
 
 @dataclass(frozen=True)
 class Job:
-    entry: Entry | None  # None for the reference itself
+    label: str
+    entry: Entry | None  # None for the reference, run again by other chance and in another order
     questions: list[Question] = field(compare=False)
 
 
-def workers_for(assignment: Assignment, layout: Layout, *entries: Entry) -> Workers:
-    files = edited_reference(assignment, layout, *entries)
-    found = Sources({path: text.encode() for path, text in files.items()})
-    return Workers(assignment, layout, found, Terms([], may_run_unconfined=True))
-
-
-class Survey(CheckFixtures):
-    """Runs the checks only to learn what they ask."""
-
-    def __init__(self, assignment: Assignment, layout: Layout, seed: int) -> None:
-        self.layout, self.seed = layout, seed
-        self.questions: list[Question] = []
-        self.comparisons: dict[str, Comparison] = {}
-        self.rubric: dict[pytest.Item, CheckResult] = {}
-        self.faults: list[str] = []
-        self._unasked: set[str] = set()
-        self._reference = workers_for(assignment, layout)
-        try:
-            run_checks(assignment, self)
-        finally:
-            self._reference.close()
-        if not self.faults and self._unasked:
-            self.faults.append(f"These checks did not run: {sorted(self._unasked)}.")
-        if self.faults or not self.rubric:
-            raise GraderFault("\n".join(self.faults) or f"{assignment.checks} holds no checks.")
-
-    @pytest.fixture
-    def student(self, request: pytest.FixtureRequest) -> Student:
-        self._check, self._asked = self.rubric[request.node], 0
-        return Student(self)
-
-    def pytest_collection_modifyitems(self, items: list[pytest.Function]) -> None:
-        try:
-            self.rubric = read_rubric(items, self.layout.task_files, numbers={})
-            self._unasked = {item.nodeid for item in items}
-        except GraderFault as fault:
-            self.faults.append(str(fault))
-            items.clear()
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
-            self.faults.append(report.longreprtext)
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, Any, Any]:
-        if call.when == "call":
-            self._unasked.discard(item.nodeid)
-        if call.excinfo:
-            self.faults.append(f"{item.nodeid} fails on the reference. {call.excinfo.value}")
-        return (yield)
-
-    def settle(self, comparison: Comparison) -> None:
-        check = self._check
-        key, self._asked = f"{check.key}#{self._asked}", self._asked + 1
-        if comparison.experiment and not comparison.has_cases:
-            return
-        public, staff = draw_cases(comparison.drawn, self.seed)
-        public = [*wire.plain(comparison.examples), *public]
-        if not public:
-            raise GraderFault("A comparison needs examples, or cases to draw.")
-        if name := comparison.probe.completed_by:
-            public, staff = (
-                [case | self.observe(Probe(name), case) for case in cases]
-                for cases in (public, staff)
-            )
-        self.observe(comparison.probe, public[0])  # finds a mistyped check before the long work
-        self.comparisons[key] = comparison
-        self.questions.append(Question(key, check, comparison.probe, public, staff))
-
-    def observe(self, probe: Probe, case: Case) -> Any:
-        [outcome] = self._reference.run(probe, self._check.file, [case])
-        if isinstance(outcome, wire.Raised):
-            raise GraderFault(describe_error(outcome))
-        return outcome
-
-
 def answer(assignment: Assignment, layout: Layout, job: Job) -> Results:
-    """The job's outcomes, public cases first."""
-    workers = workers_for(assignment, layout, *filter(None, [job.entry]))
-    results = {}
+    workers, results = workers_for(assignment, layout, *filter(None, [job.entry])), {}
     for question in job.questions:
-        cases = question.public + ([] if job.entry and job.entry.hint else question.staff)
-        try:
-            outcomes = workers.run(question.probe, question.check.file, cases)
-        except Stopped as stopped:
-            outcomes = [stopped.raised] * len(cases)
-        results[question.key] = [_first_option(outcome) for outcome in outcomes]
+        ask = partial(outcomes_of, workers, file=question.check.file)
+        if job.entry:
+            cases = question.public + ([] if job.entry.hint else question.staff)
+            results[question.key] = [*map(first_option, ask(question.probe, cases=cases))]
+        else:
+            cases = [{"case": case} for case in reversed(question.public)]
+            results[question.key] = ask(wrapped("by_other_chance", question.probe), cases=cases)
     workers.close()
     return results
 
 
-def _first_option(outcome: Any) -> Any:
-    return wire.OneOf(outcome.options[:1]) if isinstance(outcome, wire.OneOf) else outcome
+class Recording:
+    """The entries of both files. It starts from those that are stored, which may be none."""
+
+    def __init__(
+        self,
+        assignment: Assignment,
+        layout: Layout,
+        seed: int,
+        stored: tuple[Entries, Entries],
+        selection: tuple[str, ...] = (),
+    ) -> None:
+        self.assignment, self.seed, (self.public, self.staff) = assignment, seed, map(dict, stored)
+        self.catalogue, self._sources = Catalogue(assignment, layout), authored_sources(assignment)
+        self._known: dict[str, Any] = dict(self.staff.get("about", {}).get("tasks", {}))
+        if lost := [why for entry, why in self.catalogue.misfits if entry.differs]:
+            raise _would_lose_points(lost)
+        self.survey = survey = Survey(assignment, layout, seed, self._is_touched, selection)
+        renewed = {n: t for n, t in survey.surveyed.items() if not self._holds(n, t)}
+        jobs = [Job(n, e, t.questions) for n, t in renewed.items() for e in self._entries(t)]
+        again = [Job(n, None, self._exact(task)) for n, task in survey.surveyed.items()]
+        work = partial(answer, assignment, layout)
+        done = {id(job): found for job, found in on_all_cores(work, again + jobs, "Recording")}
+        for job in again:
+            self._refuse_unrepeatable(job, done[id(job)])
+        for label, task in renewed.items():
+            given = [(j.entry, done[id(j)]) for j in jobs if j.label == label and j.entry]
+            self._enter(task, self._accepted(task, given))
+        self._sum_up()
+
+    def _entries(self, task: Task) -> list[Entry]:
+        """Those whose results are needed. A base is itself a reading, of the earlier reference."""
+        own = [entry for entry in self.catalogue.entries if entry.task in task.checks[0].tasks]
+        readings = [entry for entry in own if entry.differs and entry.kind == "reading"]
+        if not any(entry.base and not self.catalogue.is_refused(entry) for entry in readings):
+            readings = [entry for entry in readings if not self.catalogue.is_refused(entry)]
+        bases = {
+            e.task: Entry(
+                "the earlier reference", e.task, kind="reading", source=e.source, base=e.base
+            )
+            for e in readings
+            if e.base
+        }
+        return [*bases.values(), *readings, *(entry for entry in own if entry.hint)]
+
+    def _exact(self, task: Task) -> list[Question]:
+        return [q for q in task.questions if not self.survey.comparisons[q.key].experiment]
+
+    def _authored(self, task: Task) -> dict[str, str]:
+        """Its checks' files, and the probes and helpers that those name, and that these name."""
+        modules = {p: Path(p).stem for p in self._sources if re.match(r"tests/.*\.py$", p)}
+        found, words = dict[str, str](), {check.key.partition(".")[0] for check in task.checks}
+        while new := [p for p, name in modules.items() if name in words and p not in found]:
+            found |= {path: self._sources[path] for path in new}
+            for path in new:
+                words.update(re.findall(r"\w+", (self.assignment.course / path).read_text("utf-8")))
+        return found
+
+    def _digest(self, task: Task, *more: Any) -> str:
+        """Of `more`, and of what both kinds of digest cover."""
+        entries = [
+            [[each.edit, each.body, each.within] for each in entry.lineage]
+            + [entry.id, entry.hint, bool(entry.base), self.catalogue.is_refused(entry)]
+            for entry in self._entries(task)
+        ]
+        return digest(wire.dumps([_harness("probes"), self.assignment.packages, entries, *more]))
+
+    def _checks_digest(self, task: Task) -> str:
+        keys = [check.key for check in task.checks]
+        return self._digest(task, _harness("checks"), keys, sorted(self._authored(task).items()))
+
+    def _questions_digest(self, task: Task) -> str:
+        probes = sorted(each for each in self._authored(task).items() if "/probes/" in each[0])
+        asked = [[q.key, q.probe.function, wire.plain(q.probe.settings)] for q in task.questions]
+        return self._digest(task, probes, asked)
+
+    def _is_touched(self, label: str, task: Task) -> bool:
+        known = self._known.get(label, {})
+        is_edited = known.get("checks") != self._checks_digest(task)
+        return is_edited or bool(changed_code(self.assignment, known))
+
+    def _holds(self, label: str, task: Task) -> bool:
+        """Whether what is stored has these very questions, and the reference's answers."""
+        if self._known.get(label, {}).get("questions") != self._questions_digest(task):
+            return False
+        for question in task.questions:
+            files = (file.get(f"expected/{question.key}") for file in (self.public, self.staff))
+            stored = [Expected(**each) for each in files if each]
+            cases = [case for each in stored for case in each.cases]
+            results = [result for each in stored for result in each.outputs[0]]
+            now = [question.public + question.staff, task.results[question.key]]
+            if not same([cases, results], now):
+                return False
+        return True
+
+    def _refuse_unrepeatable(self, job: Job, again: Results) -> None:
+        for question in job.questions:
+            comparison, check = self.survey.comparisons[question.key], question.check
+            first = self.survey.tasks[job.label].results[question.key][: len(question.public)]
+            if faults := departures(comparison, question.public, first, again[question.key][::-1]):
+                where = place_of_task(self.assignment.reference / check.file, check.tasks[-1])
+                raise GraderFault(
+                    f"{where}: task {job.label} is not repeatable: its results depend on chance, "
+                    f"the clock or earlier calls. Run twice, it fails {self.survey.place(check)}.\n"
+                    + told(check, verdict_on(comparison, faults, len(first)))
+                )
+
+    def _accepted(self, task: Task, given: Given) -> Given:
+        """Readings of an earlier reference still hold if the present one is among them."""
+
+        def is_the_reference(results: Results) -> bool:
+            return not any(
+                departures(
+                    comparisons[q.key], q.public + q.staff, task.results[q.key], results[q.key]
+                )
+                for q in self._exact(task)
+            )
+
+        comparisons = self.survey.comparisons
+        earlier = [(entry, results) for entry, results in given if entry.base and not entry.hint]
+        if earlier and not any(is_the_reference(results) for _, results in earlier):
+            why = "does not fit the reference, whose results are now those of no reading."
+            raise _would_lose_points([f"{e.title} {why}" for e, _ in earlier if e.differs])
+        return [(e, results) for e, results in given if e.hint or not self.catalogue.is_refused(e)]
+
+    def _enter(self, task: Task, given: Given) -> None:
+        self._drop({check.key for check in task.checks})
+        for question in task.questions:
+            key, split, comparison = (
+                question.key,
+                len(question.public),
+                self.survey.comparisons[question.key],
+            )
+            readings = [(entry, results[key]) for entry, results in given if not entry.hint]
+            everyone = [task.results[key], *(outcomes for _, outcomes in readings)]
+            public = _expected(question.public, [outcomes[:split] for outcomes in everyone])
+            staff = _expected(question.staff, [outcomes[split:] for outcomes in everyone])
+            for entry, outcomes in readings:
+                for expected, part in ((public, outcomes[:split]), (staff, outcomes[split:])):
+                    if faults := min(faults_by_reading(comparison, expected, part), key=len):
+                        why = told(question.check, verdict_on(comparison, faults, len(part)))
+                        raise GraderFault(
+                            f"{entry.title} fails {self.survey.place(question.check)}.\n{why}"
+                        )
+            self.public[f"expected/{key}"] = vars(public)
+            if question.staff:
+                self.staff[f"expected/{key}"] = vars(staff)
+            hinted = [
+                vars(KnownMistake(entry.id, entry.hint, results[key]))
+                for entry, results in given
+                if entry.hint and all(faults_by_reading(comparison, public, results[key]))
+                # An exception's text and frames quote the reference.
+                if not any(isinstance(outcome, wire.Raised) for outcome in results[key])
+            ]
+            if hinted and not comparison.experiment:
+                self.public[f"mistakes/{key}"] = hinted
+
+    def _drop(self, checks: set[str]) -> None:
+        for file in (self.public, self.staff):
+            for name in [name for name in file if check_of(name) in checks]:
+                del file[name]
+
+    def _sum_up(self) -> None:
+        numbers = {c.key: c.number for task in self.survey.tasks.values() for c in task.checks}
+        self._drop({*map(check_of, [*self.public, *self.staff])} - {"", *numbers})
+        for label, task in self.survey.surveyed.items():
+            functions = sorted(task.functions)
+            self._known[label] = {
+                "checks": self._checks_digest(task),
+                "questions": self._questions_digest(task),
+                "functions": functions,
+                "code": {
+                    f"reference/{path}": meaning(self.assignment.reference / path, functions)
+                    for path in sorted(task.files)
+                },
+            }
+        tasks = {label: self._known[label] for label in self.survey.tasks if label in self._known}
+        self.public["about"] = {"numbers": numbers}
+        self.staff["about"] = {"sources": self._sources, "tasks": tasks}
 
 
-def _expected(cases: list[Case], by_reading: list[list[Any]]) -> Expected:
+def check_of(name: str) -> str:
+    """The key of the check that an entry of the goldens belongs to, if any."""
+    return name.partition("/")[2].rpartition("#")[0]
+
+
+@cache
+def _harness(room: str) -> str:
+    return digest("".join(map(meaning, matching(PACKAGE, f"{room}/*.py"))).encode())
+
+
+def _would_lose_points(problems: list[str]) -> GraderFault:
+    advice = (
+        "The goldens were left as they were, or correct work would lose points. Mend or delete:"
+    )
+    return GraderFault("\n".join([advice, *problems[:10]]))
+
+
+def _expected(cases: list[Any], by_reading: list[list[Any]]) -> Expected:
     outputs: list[list[Any]] = []
     readings = []
     for outcomes in by_reading:
@@ -155,86 +263,3 @@ def _expected(cases: list[Case], by_reading: list[list[Any]]) -> Expected:
             outputs.append(outcomes)
         readings.append(next(i for i, known in enumerate(outputs) if same(known, outcomes)))
     return Expected(cases, outputs, readings)
-
-
-@dataclass
-class Recording:
-    seed: int
-    checks: Grade
-    public: dict[str, Any]
-    staff: dict[str, Any]
-    warnings: list[str]
-
-
-def record(assignment: Assignment, seed: int, hints: bool = True) -> Recording:
-    """Only the public goldens need the mistakes that have `hints` to be run."""
-    launch.warm_up(tensorflow=True)
-    fingerprint, layout = assignment.fingerprint(), layout_of(assignment)
-    catalogue = load_catalogue(assignment)
-    stale = misfits(assignment, layout, catalogue)
-    if lost := [stale[e.id] for e in catalogue if e.id in stale and e.differs]:
-        advice = (
-            "The goldens were left as they were, or correct work would lose points. Mend or delete:"
-        )
-        raise GraderFault("\n".join([advice, *lost[:10]]))
-    survey = Survey(assignment, layout, seed)
-    entries = [
-        e
-        for e in catalogue
-        if e.id not in stale and (hints if e.hint else e.differs and e.kind == "reading")
-    ]
-    jobs = [Job(None, survey.questions)]
-    jobs += [Job(e, [q for q in survey.questions if e.task in q.check.tasks]) for e in entries]
-    finished = on_all_cores(partial(answer, assignment, layout), jobs, "Recording")
-    answers = {job.entry.id if job.entry else None: results for job, results in finished}
-
-    numbers = {check.key: check.number for check in survey.rubric.values()}
-    recording = Recording(
-        seed,
-        checks=Grade([*survey.rubric.values()], assignment.best_of),
-        public={
-            "about": {"assignments": assignment_names(assignment.course), "numbers": numbers},
-            "layout": asdict(layout),
-        },
-        staff={"about": {"fingerprint": fingerprint}},
-        warnings=[f"Left out: {why}" for why in stale.values()],
-    )
-    for question in survey.questions:
-        given = [
-            (entry, results[question.key])
-            for entry in [None, *entries]
-            if question.key in (results := answers[entry.id if entry else None])
-        ]
-        _enter(recording, question, survey.comparisons[question.key], given)
-    return recording
-
-
-def _enter(
-    recording: Recording,
-    question: Question,
-    comparison: Comparison,
-    given: list[tuple[Entry | None, list[Any]]],
-) -> None:
-    key, split = question.key, len(question.public)
-    right = [(entry, outcomes) for entry, outcomes in given if not (entry and entry.hint)]
-    public = _expected(question.public, [outcomes[:split] for _, outcomes in right])
-    staff = _expected(question.staff, [outcomes[split:] for _, outcomes in right])
-    for entry, outcomes in right:
-        for expected, part in ((public, outcomes[:split]), (staff, outcomes[split:])):
-            if faults := min(faults_by_reading(comparison, expected, part), key=len):
-                who = f'The reading "{entry.name}"' if entry else "The reference"
-                verdict = verdict_on(comparison, faults, len(part))
-                why = message_of(replace(question.check, verdict=verdict))
-                raise GraderFault(f"{who} fails {key}.\n{why}")
-    recording.public[f"expected/{key}"] = vars(public)
-    if question.staff:
-        recording.staff[f"expected/{key}"] = vars(staff)
-    hinted = [
-        vars(KnownMistake(entry.id, entry.hint, outcomes))
-        for entry, outcomes in given
-        if entry and entry.hint and all(faults_by_reading(comparison, public, outcomes))
-        # An exception's text and frames quote the reference.
-        if not (comparison.experiment or any(isinstance(o, wire.Raised) for o in outcomes))
-    ]
-    if hinted:
-        recording.public[f"mistakes/{key}"] = hinted

@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import sys
 import tempfile
 import zipfile
@@ -12,16 +13,16 @@ from pathlib import Path
 from subprocess import run
 
 from autograder.author.audit import failing_readings
-from autograder.author.catalogue import edited_reference, load_catalogue, misfits
-from autograder.author.goldens import PUBLIC_SEEDS, goldens_problem, redraw_staff_inputs, seed_file
+from autograder.author.catalogue import Catalogue, edited_reference
+from autograder.author.goldens import PUBLIC_SEEDS, goldens_problem, remake_goldens, seed_file
 from autograder.author.pack import Contents, contents, zipped
+from autograder.author.points import worth
 from autograder.author.requirements import requirement_problems
-from autograder.author.stencil import stale_paths
+from autograder.author.stencil import Stencil
+from autograder.author.survey import refuse_unchecked
 from autograder.course import Assignment, matching
 from autograder.errors import GraderFault
-from autograder.goldens import open_goldens
-from autograder.judge.grade import blank_grade
-from autograder.report.policy import load_policy
+from autograder.goldens import open_goldens, open_layout
 from autograder.upload.files import open_file
 from autograder.writing import write_tree, write_whole
 
@@ -31,11 +32,13 @@ ZIPS = ("autograder.zip", "handout.zip")
 def write_release(assignment: Assignment, out: Path) -> None:
     """Says what it does as it goes, since a new seed is kept even if the release is refused."""
     print(f"Releasing the {assignment.name} assignment of the course in {assignment.course}.")
-    policy = load_policy(assignment)
     _refuse(_taken_by_another(assignment, out) + _staleness(assignment))
-    layout = open_goldens(assignment.public_goldens).layout
-    readings = [entry for entry in load_catalogue(assignment) if entry.kind == "reading"]
-    _refuse([*misfits(assignment, layout, readings).values(), *requirement_problems(assignment)])
+    layout = open_layout(assignment)
+    catalogue, grade = Catalogue(assignment, layout), worth(assignment)
+    refuse_unchecked(assignment, layout, grade.checks)
+    readings = catalogue.readings
+    lost = [why for entry, why in catalogue.misfits if entry.kind == "reading"]
+    _refuse(lost + requirement_problems(assignment))
     if open_goldens(assignment.staff_goldens).seed in PUBLIC_SEEDS:
         _draw_private_inputs(assignment)
 
@@ -44,13 +47,13 @@ def write_release(assignment: Assignment, out: Path) -> None:
         shipped = Assignment.load(write_tree(Path(folder, "source"), packed[0]), assignment.name)
         _refuse(failing_readings(assignment, shipped, readings))
         _refuse(_rehearse(assignment, Path(folder), packed[1]))
-    points = policy.rescaled(blank_grade(assignment)).points
     write_whole({out / name: zipped(files) for name, files in zip(ZIPS, packed, strict=True)})
     print(
         f"The reference and {len(readings)} accepted readings pass, and the stencil earns nothing."
     )
     print(*(f"wrote {out / name}" for name in ZIPS), sep="\n")
-    print(f"This is the {assignment.name} assignment. On Gradescope, give it {points:g} points.")
+    name, points = assignment.name, grade.points
+    print(f"This is the {name} assignment. On Gradescope, give it {points:g} points.")
 
 
 def _refuse(problems: list[str]) -> None:
@@ -77,14 +80,14 @@ def _taken_by_another(assignment: Assignment, out: Path) -> list[str]:
 
 def _staleness(assignment: Assignment) -> list[str]:
     problems = [goldens_problem(assignment)]
-    if stale := stale_paths(assignment.course):
+    if stale := Stencil([assignment]).stale():
         problems.append(f"The stencil is stale: {', '.join(stale[:3])}. Run `captionlab update`.")
     return [*filter(None, problems)]
 
 
 def _draw_private_inputs(assignment: Assignment) -> None:
     print("Anyone can read the seed of these staff-only inputs, so private ones are drawn.")
-    redraw_staff_inputs(assignment)
+    remake_goldens(assignment, secrets.randbits(48))
     kept = (seed_file(assignment), assignment.staff_goldens)
     names = " and ".join(path.relative_to(assignment.course).as_posix() for path in kept)
     print(f"Commit {names}, to a private repository. Later releases use them.")
@@ -92,7 +95,7 @@ def _draw_private_inputs(assignment: Assignment) -> None:
 
 def _rehearse(assignment: Assignment, folder: Path, handout: Contents) -> list[str]:
     """Run each zip's own grader, on the reference and on the handout's stencil."""
-    layout = open_goldens(assignment.public_goldens).layout
+    layout = open_layout(assignment)
     solved = write_tree(folder / "solved", edited_reference(assignment, layout))
     home = write_tree(folder / "handout", handout)
     on_gradescope = ["autograder", "run", "--unconfined", "."]

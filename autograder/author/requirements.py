@@ -12,7 +12,7 @@ from autograder.course import Assignment
 
 
 def requirement_problems(assignment: Assignment) -> list[str]:
-    settings, lists = assignment.checks / "assignment.toml", assignment.course / "requirements"
+    settings, lists = assignment.settings_file, assignment.course / "requirements"
     try:
         extra = [*map(Requirement, assignment.requirements)]
         ours, pins = _listed(lists / "grading.txt"), _listed(lists / "pins.txt")

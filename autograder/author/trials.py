@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from autograder.author.catalogue import Entry, StaleEntry, edited_reference
+from autograder.author.catalogue import Entry, StaleEntry, applied, edited_reference
 from autograder.author.mutate import mutants_of
 from autograder.course import Assignment, Layout
 from autograder.judge.grade import grade_upload
@@ -25,7 +25,7 @@ class Trial:
 
     entries: tuple[Entry, ...]
     everything: bool = False
-    own_task_only: bool = False
+    own_task_only: bool = False  # where other trials show what spills
 
     @property
     def faults(self) -> list[Entry]:
@@ -41,9 +41,7 @@ def _grade(assignment: Assignment, grader: Assignment, layout: Layout, trial: Tr
     files = {layout.task_files[entry.task] for entry in trial.entries}
 
     def is_edited(check: CheckResult) -> bool:
-        combined = trial.faults and len(trial.entries) > 1  # each alone has shown where it spills
-        narrow = combined or trial.own_task_only
-        return trial.entries[0].task in check.tasks if narrow else check.file in files
+        return trial.entries[0].task in check.tasks if trial.own_task_only else check.file in files
 
     with tempfile.TemporaryDirectory() as folder:
         tree = write_tree(Path(folder), edited_reference(assignment, layout, *trial.entries))
@@ -78,9 +76,9 @@ def combined(texts: dict[str, str], couples: Iterable[tuple[Entry, Entry]]) -> I
     for first, second in couples:
         if first.task == second.task and not (second.body or second.after):
             with suppress(StaleEntry):
-                both = second.apply(first.apply(text := texts[first.task]))
-                if first.kind == "reading" or both == first.apply(second.apply(text)):
-                    yield Trial((first, second))
+                both = applied(text := texts[first.task], first, second)
+                if first.kind == "reading" or both == applied(text, second, first):
+                    yield Trial((first, second), own_task_only=True)
 
 
 def mutated(texts: dict[str, str], tasks: str) -> list[Trial]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from autograder import wire
 from autograder.judge.verdict import Case, Cause, Kind
 
 Generator = np.random.Generator
@@ -44,3 +45,35 @@ def close(first: Any, second: Any, within: float = 1e-3) -> bool:
 def named(measured: Any, names: dict[str, Any], within: float = 1e-3) -> str | None:
     """The first name whose value is the one that was measured."""
     return next((name for name, value in names.items() if close(measured, value, within)), None)
+
+
+def examples_of(strategy: Any, generator: Generator, count: int, known: Any = ()) -> list[Any]:
+    """Up to `count` different values of a Hypothesis strategy. They depend on `generator` alone."""
+    from unittest import mock  # only the making of goldens needs these
+
+    import hypothesis
+    from hypothesis.internal.conjecture import providers
+
+    found: dict[bytes, Case] = {}
+
+    @hypothesis.seed(int(generator.integers(2**62)))
+    @hypothesis.settings(
+        max_examples=2 * count,
+        phases=[hypothesis.Phase.generate],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(strategy)
+    def collect(case: Case) -> None:
+        found[wire.dumps(wire.plain(case))] = wire.plain(case)
+
+    # Hypothesis also draws constants from whichever modules are loaded, which no seed fixes.
+    with mock.patch.object(providers, "_get_local_constants", providers.Constants):
+        collect()
+    for case in known:
+        found.pop(wire.dumps(case), None)
+    # Its first cases are the simplest and its neighbours are alike, so take a spread.
+    cases = list(found.values())
+    return [cases[index] for index in sorted(generator.permutation(len(cases))[:count])]

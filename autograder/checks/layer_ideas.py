@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from autograder.judge.experiment import Run
+from autograder.judge.gating import compare_gates, read_gates
 from autograder.judge.miswiring import Miswiring, compare_wiring
 from autograder.judge.verdict import Case, Cause, Kind, Place
 from autograder.judge.wiring import OUTPUT, Part, read_wiring
-from autograder.tensors import leaves
+from autograder.tensors import leaves, many_rows
 
 DIFFERENCE_SHARE = 0.25  # of the wiring's points
 ARITHMETIC = {"activation", "pooling", "product", "slice", "rearrangement"}
@@ -101,29 +102,8 @@ def _nearest(layer: Any, case: Case, trace: Any, goldens: list[Any]) -> Miswirin
 def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) -> Miswiring:
     task = read_wiring(leaves(case["inputs"]), golden)
     found = compare_wiring(own, task, layer.optional | (set() if layer.wired else ARITHMETIC))
-    ours, theirs = ({part.kind for part in parts if part.has_kernel} for parts in (own, task))
-    in_other_layers = bool(ours - theirs) and trace["weights"] == golden["weights"]
-    by_hand = trace["held otherwise"] or golden["held otherwise"] or in_other_layers
-    unread = any(feed is None for part in own for feed in part.feeds.values())
-    calls = [Counter(part.kind for part in parts if part.has_kernel) for parts in (own, task)]
-    recounted = {*(calls[0] - calls[1]), *(calls[1] - calls[0])}
-    finished = bool(own) and own[-1].kind == OUTPUT
-
-    def is_certain(cause: Cause) -> bool:
-        """What could not be seen is not called missing."""
-        places = [cause.facts.get("part"), cause.facts.get("other"), *cause.facts.get("at", [])]
-        kinds = {place.kind for place in places if place}
-        absent = cause.kind in (Kind.MISSING, Kind.UNUSED, Kind.MOVED)
-        if absent and (not finished or (kinds & ARITHMETIC and (unread or by_hand))):
-            return False
-        reshaped = ours | theirs | ARITHMETIC - {"activation"}
-        tensors = [each for each in cause.facts.values() if isinstance(each, list)]
-        named = {getattr(place, "kind", "") for each in tensors for place in each}
-        if by_hand and (kinds & reshaped or named & recounted or cause.kind is Kind.UNREADABLE):
-            return False
-        return layer.wired or _is_about_parts(cause)
-
-    causes = [*filter(is_certain, found.causes)]
+    seen = _Sight(own, task, trace, golden)
+    causes = [c for c in found.causes if seen.supports(c) and (layer.wired or _is_about_parts(c))]
     if any(cause.kind is Kind.SHARED for cause in causes):  # its results cannot be told apart
         causes = [cause for cause in causes if cause.kind is not Kind.LEFT_OUT]
     if trace.get("idle dropouts"):
@@ -133,17 +113,73 @@ def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) 
             else c
             for c in causes
         ]
-    causes += _habits(own, trace, {part.kind for part in task} | layer.optional)
     counts = {"got": trace["weights"], "wanted": golden["weights"]}
-    if by_hand and finished and counts["got"] != counts["wanted"]:
+    if seen.by_hand and seen.finished and counts["got"] != counts["wanted"]:
         causes.append(Cause(Kind.WEIGHT_COUNT, counts))
+    present = found.present if layer.wired else float(any(part.has_kernel for part in own))
+    present = float(not trace.get("ignores")) if seen.by_hand else present
+    if not seen.finished and present < 1:  # what it did not reach earns nothing
+        present /= 2
+    distance = found.distance
+    if (gating := _gating(case, trace, golden)) is not None:
+        # Gates show all the arithmetic. If they are right, the parts may still show a setting.
+        causes = gating.causes or [*filter(_is_beside_gates, causes)]
+        distance, present = gating.distance, gating.present
+    causes += _habits(own, trace, {part.kind for part in task} | layer.optional)
     if not causes and (ignored := {*trace.get("ignores", ())} - {*golden.get("ignores", ())}):
         causes = [Cause(Kind.IGNORES, {"names": sorted(ignored)}, tentative=True)]
-    present = found.present if layer.wired else float(any(part.has_kernel for part in own))
-    present = float(not trace.get("ignores")) if by_hand else present
-    if not finished and present < 1:  # what it did not reach earns nothing
-        present /= 2
-    return Miswiring(causes, found.distance, present)
+    return Miswiring(causes, distance, present)
+
+
+class _Sight:
+    """How much of two layers' wiring could be seen. What was not is never called missing."""
+
+    def __init__(self, own: list[Part], task: list[Part], trace: Any, golden: Any) -> None:
+        ours, theirs = (Counter(p.kind for p in parts if p.has_kernel) for parts in (own, task))
+        in_other_layers = bool({*ours} - {*theirs}) and trace["weights"] == golden["weights"]
+        self.by_hand = trace["held otherwise"] or golden["held otherwise"] or in_other_layers
+        self.finished = bool(own) and own[-1].kind == OUTPUT
+        self._unread = any(feed is None for part in own for feed in part.feeds.values())
+        self._recounted = {*(ours - theirs), *(theirs - ours)}
+        self._reshaped = {*ours, *theirs} | ARITHMETIC - {"activation"}
+
+    def supports(self, cause: Cause) -> bool:
+        kinds, hidden = _kinds_in(cause), self._unread or self.by_hand
+        absent = cause.kind in (Kind.MISSING, Kind.UNUSED, Kind.MOVED)
+        if absent and (not self.finished or (kinds & ARITHMETIC and hidden)):
+            return False
+        tensors = [each for each in cause.facts.values() if isinstance(each, list)]
+        named = {getattr(place, "kind", "") for each in tensors for place in each}
+        of_weights = kinds & self._reshaped or named & self._recounted
+        return not (self.by_hand and (of_weights or cause.kind is Kind.UNREADABLE))
+
+
+def _kinds_in(cause: Cause) -> set[str]:
+    places = [cause.facts.get("part"), cause.facts.get("other"), *cause.facts.get("at", [])]
+    return {place.kind for place in places if place}
+
+
+def _gating(case: Case, trace: Any, golden: Any) -> Miswiring | None:
+    """None unless the task has gates that can be read, and the student's layer ran."""
+    if "gates" not in trace or "gates" not in golden:
+        return None
+    rows = leaves(many_rows(case["inputs"], case["fixture"]["seed"]))
+    own, task = (read_gates(rows, side["gates"]) for side in (trace, golden))
+    if not task or any(node.terms is None for node in task):
+        return None
+    if not own:
+        return Miswiring([], 0, float(not trace["ignores"]))
+    causes = compare_gates(own, task)
+    absent = sum(cause.facts["times"] for cause in causes if cause.kind is Kind.MISSING)
+    return Miswiring(causes, len(causes), 1 - absent / sum(n.function != OUTPUT for n in task))
+
+
+def _is_beside_gates(cause: Cause) -> bool:
+    is_of_a_part = not _kinds_in(cause) & (ARITHMETIC - {"pooling"} | {"Dense", OUTPUT})
+    counted = cause.kind in (Kind.MISSING, Kind.IDLE, Kind.EXTRA, Kind.REPLACED)
+    return cause.kind in (Kind.WEIGHT_COUNT, Kind.SHARED, Kind.SETTING) or (
+        counted and is_of_a_part
+    )
 
 
 def _habits(own: list[Part], trace: Any, kinds: set[str]) -> Iterator[Cause]:

@@ -1,19 +1,16 @@
 """The checks of any layer. An author says what is particular, and they are made from that."""
 
-from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from autograder.checks import layer_ideas
-from autograder.checks.cases import Generator, normal, pick
+from autograder.checks.cases import Generator, pick
+from autograder.checks.ready_made import LARGE, ReadyMade, axes_of, drawn
 from autograder.judge.asking import Probe, Student
 from autograder.judge.verdict import Case, Cause, Kind
 
-LARGE = 130  # more rows, or steps, than a trainer's batches have
-# Of the class's points, its exact values hold this share. The others share out what is then left.
-EXACT_SHARE = 0.2
 SHARES = {"shapes": 0.125, "parts": 0.2, "trains": 0.175, "wiring": 0.5}
 
 
@@ -24,18 +21,18 @@ def probe(name: str, **settings: Any) -> Probe:
     )
 
 
-class LayerChecks:
+class LayerChecks(ReadyMade):
     """A subclass gets checks of values, shapes, parts, wiring and training, and may add its own.
 
     In `inputs`, a tuple is the shape of a float tensor. Each of its axes is a number, one of the
-    `sizes`, or any other name, whose length then varies; the first such name is the batch. A
-    function `(rng, lengths)` draws any other tensor. A list stands for a list of tensors, and a
+    `sizes`, or any other name, whose length then varies; the first such name is the batch.
+    `ids` and `tensor` draw other tensors. A list stands for a list of tensors, and a
     dict for a tuple. Keep the sizes above 4 and unlike each other, so that a wrong one shows.
     """
 
+    SUBJECT = "layer"
     layer: str
-    points: float  # in all, with those of the subclass's own checks
-    sizes: ClassVar[dict[str, list[Any]]]  # the constructor's arguments, each with its choices
+    sizes: ClassVar[dict[str, list[Any]]] = {}  # the constructor's arguments, each with its choices
     inputs: ClassVar[dict[str, Any]]
     outputs: Any = "output"  # or names, nested as the results are
     trained_on: ClassVar[list[str]] = []  # the outputs that a loss is taken of, if not all
@@ -44,38 +41,19 @@ class LayerChecks:
     forbidden: ClassVar[list[str]] = []  # the libraries' finished versions of the task
     also: ClassVar[list[dict[str, Any]]] = []  # more sizes, such as large ones
     longest: ClassVar[dict[str, int]] = {}  # for axes that cannot be LARGE
-    steps = ""  # the axis that may be taken a step at a time; the wiring is read on one step
-    biases = False  # whether they are required. If not, they are set to zero.
+    steps: str = ""  # the axis that may be taken a step at a time; the wiring is read on one step
+    biases: bool = False  # whether they are required. If not, they are set to zero.
     optional: ClassVar[set[str]] = set()  # such as "Dropout"
-    epsilons = (1e-6, 1e-3)
-    signatures = True  # whether they must stay as the stencil has them
-    wired = True  # False where one formula can be wired in many ways
-
-    def __init_subclass__(cls) -> None:
-        if "layer" not in vars(cls):
-            return
-        own = {name: check for name, check in vars(cls).items() if name.startswith("test")}
-        left = cls.points * (1 - EXACT_SHARE) - sum(check.__weight__ for check in own.values())
-        shares = {name: share for name, share in SHARES.items() if cls.wired or name != "wiring"}
-        weights = {n: round(4 * left * s / sum(shares.values())) / 4 for n, s in shares.items()}
-        exact = cls.points * EXACT_SHARE + left - sum(weights.values())
-        made = {f"test_{n}": cls._check(n, w) for n, w in ({"values": exact} | weights).items()}
-        for name in own:
-            delattr(cls, name)
-        for name, check in (made | own).items():  # the exact values must come first
-            setattr(cls, name, check)
+    epsilons: tuple[float, float] = (1e-6, 1e-3)
+    signatures: bool = True  # whether they must stay as the stencil has them
+    wired: bool = True  # False where one formula can be wired in many ways
 
     @classmethod
-    def _check(cls, name: str, weight: float) -> Callable[..., None]:
-        def check(self: LayerChecks, student: Student) -> None:
-            getattr(self, f"check_{name}")(student)
-
-        check.__doc__ = getattr(cls, f"check_{name}").__doc__.format(layer=cls.layer)
-        vars(check)["__weight__"] = round(weight, 4)
-        return check
+    def shares(cls) -> dict[str, float]:
+        return {name: share for name, share in SHARES.items() if cls.wired or name != "wiring"}
 
     def check_values(self, student: Student) -> None:
-        """{layer} gives exactly the task's values and gradients."""
+        """{} gives exactly the task's values and gradients."""
         student.matches(probe("values"), drawn=self.ordinary)
         student.matches(probe("inventory"), self.case(), *self.other_sizes())
         large = Cause(Kind.ONLY_SMALL)
@@ -84,22 +62,22 @@ class LayerChecks:
         student.matches(by_inputs, self.case() | self.mode, cause=Cause(Kind.WRONG_GRADIENT))
 
     def check_shapes(self, student: Student) -> None:
-        """{layer} takes and gives the right shapes, whatever the sizes."""
-        student.shows(probe("shapes"), partial(layer_ideas.shapes, self), drawn=self.shaped)
+        """{} takes and gives the right shapes, whatever the sizes."""
+        student.shows(probe("shapes"), partial(layer_ideas.shapes, self), drawn=self.ordinary)
         if self.signatures:
             names = [f"{self.layer}.{method}" for method in ("__init__", "call")]
             student.keeps_signatures(probe("signature"), *names, **self.case())
 
     def check_parts(self, student: Student) -> None:
-        """{layer} has the task's parts, in the task's sizes."""
+        """{} has the task's parts, in the task's sizes."""
         student.shows(probe("wiring"), partial(layer_ideas.parts, self), drawn=self.traced)
 
     def check_wiring(self, student: Student) -> None:
-        """Each part of {layer} gets what it should, and dropout acts only in training."""
+        """Each part of {} gets what it should, and dropout acts only in training."""
         student.shows(probe("wiring"), partial(layer_ideas.wiring, self), drawn=self.traced)
 
     def check_trains(self, student: Student) -> None:
-        """Every weight of {layer} gets a gradient, and it runs under tf.function."""
+        """Every weight of {} gets a gradient, and it runs under tf.function."""
         other = {"other_inputs": self.case(lengths=[2])["inputs"]}
         square = self.case(lengths=[3]) | other
         student.obeys(probe("training"), partial(layer_ideas.trains, self), square)
@@ -117,7 +95,7 @@ class LayerChecks:
         told = ("layer", "outputs", "trained_on", "forbidden", "biases", "epsilons")
         return {
             "sizes": sizes,
-            "inputs": _drawn(self.inputs, rng, sizes | varying),
+            "inputs": drawn(self.inputs, rng, sizes | varying),
             "fixture": {name: getattr(self, name) for name in told}
             | {"stand_ins": forms, "seed": seed},
         }
@@ -128,17 +106,13 @@ class LayerChecks:
 
     @property
     def axes(self) -> list[str]:
-        names = (name for name in _axes(self.inputs) if isinstance(name, str))
+        names = (name for name in axes_of(self.inputs) if isinstance(name, str))
         return [name for name in dict.fromkeys(names) if name not in self.sizes]
 
     def ordinary(self, rng: Generator) -> list[Case]:
         first = self.case(rng)
         others = [self.case(rng, lengths, **first["sizes"]) for lengths in ([3, 4, 2], [1, 1, 3])]
         return [first | self.mode, others[0] | {"training": False}, others[1]]
-
-    def shaped(self, rng: Generator) -> list[Case]:
-        first = self.case(rng)
-        return [first, self.case(rng, [1, 1, 3], **first["sizes"])]
 
     def large(self) -> list[Case]:
         """The batch is large, and then all the other axes."""
@@ -153,32 +127,3 @@ class LayerChecks:
         square = self.case(rng, [1 if name == self.steps else 4 for name in self.axes])
         others = (self.case(lengths=[1], **sizes) | {"thorough": False} for sizes in self.also)
         return [case | self.mode for case in (square, *others)]
-
-
-def ids(*axes: str, below: str, padded: bool = False) -> Callable[..., np.ndarray]:
-    """An input of token ids, from 1 up to the size `below`. Later rows may end in padding, 0."""
-
-    def draw(rng: Generator, lengths: dict[str, int]) -> np.ndarray:
-        drawn = rng.integers(1, lengths[below], [lengths[axis] for axis in axes], dtype=np.int32)
-        for number, row in enumerate(drawn if padded else []):
-            row[max(1, len(row) - number % 3) :] = 0
-        return drawn
-
-    vars(draw)["axes"] = axes
-    return draw
-
-
-def _axes(form: Any) -> Iterator[str | int]:
-    if isinstance(form, list | dict):
-        for each in form.values() if isinstance(form, dict) else form:
-            yield from _axes(each)
-    else:
-        yield from getattr(form, "axes", ()) if callable(form) else form
-
-
-def _drawn(form: Any, rng: Generator, lengths: dict[Any, int]) -> Any:
-    if isinstance(form, dict):
-        return {name: _drawn(each, rng, lengths) for name, each in form.items()}
-    if isinstance(form, list):
-        return [_drawn(each, rng, lengths) for each in form]
-    return form(rng, lengths) if callable(form) else normal(rng, *(lengths.get(a, a) for a in form))

@@ -40,7 +40,8 @@ Unconfined = Annotated[
 
 
 def _assignments(name: str | None) -> list[Assignment]:
-    course = find_course()
+    if not assignment_names(course := find_course()):
+        raise GraderFault(f"{course} has no assignment. Add one with `captionlab new NAME`.")
     return [
         Assignment.load(course, each) for each in ([name] if name else assignment_names(course))
     ]
@@ -69,15 +70,30 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 
 
 @app.command()
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    notebook: Annotated[
+        bool, typer.Option("--notebook", help="Students work in a notebook, and not in files.")
+    ] = False,
+) -> None:
+    """Add a small, working assignment to edit: one function and one layer."""
+    from autograder.author.new_assignment import add_assignment
+
+    print("\n".join(f"wrote {path}" for path in add_assignment(_own_course(), name, notebook)))
+    print(f"Next: `captionlab update --assignment {name}`. docs/authoring.md goes on from there.")
+
+
+@app.command()
 def stencil(check: Check = False, force: Force = False, assignment: Some = None) -> None:
     """Write student/ from reference/, with a stub in place of each solution."""
-    from autograder.author.stencil import stale_paths, write_stencil
+    from autograder.author.stencil import Stencil
 
-    fresh = "The stencil is up to date."
+    fresh, made = "The stencil is up to date.", Stencil(_assignments(assignment))
     if check:
-        _finish([f"{path} is stale." for path in stale_paths(find_course())], fresh)
+        _finish([f"{path} is stale." for path in made.stale()], fresh)
     else:
-        print("\n".join(f"updated {path}" for path in write_stencil(_own_course(), force)) or fresh)
+        _own_course()
+        print("\n".join(f"updated {path}" for path in made.write(force)) or fresh)
 
 
 @app.command()
@@ -88,8 +104,8 @@ def goldens(
     ] = None,
     assignment: Some = None,
 ) -> None:
-    """Write fixtures/ from reference/, and print what changed."""
-    launch.warm_up(tensorflow=True)
+    """Write fixtures/ from reference/, all of it anew, and print what changed."""
+    launch.warm_up_for(find_course(), assignment)
     from autograder.author.goldens import check_goldens, remake_goldens
 
     if check:
@@ -98,19 +114,20 @@ def goldens(
         return
     _own_course()
     for each in _assignments(assignment):
-        print("\n".join(remake_goldens(each, seed)))
+        print("\n".join(remake_goldens(each, seed, afresh=True)[0]))
 
 
 @app.command()
 def update(force: Force = False, assignment: Some = None) -> None:
     """After editing the reference or a check: write the stencil, and the goldens that are stale."""
-    launch.warm_up(tensorflow=True)
-    from autograder.author.goldens import goldens_problem, remake_goldens
+    launch.warm_up_for(find_course(), assignment)
+    stencil(force=force, assignment=assignment)
+    from autograder.author.goldens import remake_goldens
+    from autograder.author.points import write_points
 
-    stencil(force=force)
     for each in _assignments(assignment):
-        stale = goldens_problem(each)
-        print("\n".join(remake_goldens(each)) if stale else f"{each.name}: nothing changed.")
+        lines, grade = remake_goldens(each)
+        print("\n".join(write_points(each, grade) + lines))
 
 
 @app.command()
@@ -127,7 +144,7 @@ def audit(
     ] = False,
 ) -> None:
     """Grade every catalogued reading and mistake, and print the causes and how true they are."""
-    launch.warm_up(tensorflow=True)
+    launch.warm_up_for(find_course(), assignment)
     from autograder.author.audit import run_audit, surviving_mutants
 
     chosen = Assignment.load(find_course(), assignment)
@@ -142,7 +159,7 @@ def audit(
 @app.command()
 def release(out: Out, assignment: One = None) -> None:
     """Write autograder.zip for Gradescope and handout.zip for students, if both work."""
-    launch.warm_up(tensorflow=True)
+    launch.warm_up_for(find_course(), assignment)
     from autograder.author.release import write_release
 
     write_release(Assignment.load(_own_course(), assignment), out)
@@ -167,7 +184,7 @@ def grade(
 
     Run it again to go on after an interruption, or to regrade after the checks have changed.
     """
-    launch.warm_up(tensorflow=True)
+    launch.warm_up_for(find_course(), assignment)
     from autograder.gradebook.classroom import grade_class
 
     lines, faults = grade_class(Assignment.load(find_course(), assignment), paths, out, unconfined)
@@ -184,7 +201,7 @@ def run(
     unconfined: Unconfined = False,
 ) -> None:
     """Grade PATH and print the report. Without PATH, grade as Gradescope's entry point."""
-    launch.warm_up(tensorflow=True)
+    launch.warm_up_for(course, assignment)
     launch.warm_up(tensorflow=False)
     from autograder.commands.container import run_in_container
     from autograder.goldens import staleness_note
@@ -196,8 +213,9 @@ def run(
         root = Path(os.environ.get("AUTOGRADER_ROOT", "/autograder")).resolve()
         raise typer.Exit(run_in_container(root, course.resolve(), assignment, unconfined))
     chosen = Assignment.load(course.resolve(), assignment)
+    stale = staleness_note(chosen)  # while TensorFlow loads
     grade = load_policy(chosen).rescaled(grade_upload(chosen, path, unconfined))
-    grade.notes += filter(None, [staleness_note(chosen)])
+    grade.notes += filter(None, [stale])
     print(full_report(grade))
 
 

@@ -1,5 +1,6 @@
 """`pytest tests/`: the options, and the table at the end. pytest.ini loads this."""
 
+import tempfile
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from autograder.errors import GraderFault
 from autograder.sandbox import launch
 
 COLOURS = {"passed": "green", "failed": "red", "to do": "yellow"}
+ON_TRIAL = "The checks ran as you have edited them. `captionlab update` keeps their goldens."
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -70,11 +72,13 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     selects = config.option.keyword or config.option.collectonly or config.getoption("lf", False)
     if not selects and all(path.is_dir() for path in _named_paths(config)):
-        launch.warm_up(tensorflow=True)
+        launch.warm_up_for(assignment.course, assignment.name)
     launch.warm_up(tensorflow=False)
 
     from autograder.judge.plugin import Grading, terms_for  # slow, so after the warm-up
 
+    if upload == assignment.reference.resolve() and not config.option.collectonly:
+        assignment = _with_edited_checks(config, assignment)
     post_mortem = config.getoption("usepdb", False)
     interactive = post_mortem or config.option.capture == "no"
     options = {"interactive": interactive, "post_mortem": post_mortem}
@@ -82,6 +86,22 @@ def pytest_configure(config: pytest.Config) -> None:
     grading = Grading(assignment, upload, terms, staff_inputs=False)
     config.pluginmanager.register(grading, "captionlab-grading")
     config.pluginmanager.register(Terminal(grading), "captionlab-terminal")
+
+
+def _with_edited_checks(config: pytest.Config, assignment: Assignment) -> Assignment:
+    """Staff can try a check on the reference before its goldens are made."""
+    from autograder.author.goldens import on_trial
+    from autograder.goldens import stale_sources
+
+    folder = tempfile.TemporaryDirectory()
+    config.add_cleanup(folder.cleanup)
+    try:
+        is_new = not assignment.staff_goldens.exists()
+        if is_new or any(path.startswith("tests/") for path in stale_sources(assignment)):
+            return on_trial(assignment, Path(folder.name), "-k", config.option.keyword)
+    except GraderFault as fault:
+        pytest.exit(str(fault), pytest.ExitCode.TESTS_FAILED)
+    return assignment
 
 
 def _overlap(one: Path, other: Path) -> bool:
@@ -150,10 +170,12 @@ class Terminal:
             grade = load_policy(assignment).rescaled(self.grading.grade)
             grade.notes += version_notes(assignment.course)
             if judge := self.grading.judge:
-                grade.warnings = too_new(judge.submission, judge.public.layout)
+                grade.warnings = too_new(judge.submission, judge.layout)
             if len(grade.checks) < len(self.grading.numbers):
                 grade.notes.append("Only some checks were chosen, so this is not your whole score.")
-            grade.notes += filter(None, [staleness_note(assignment)])
+            grade.notes += filter(
+                None, [ON_TRIAL if assignment.draft else staleness_note(assignment)]
+            )
             if said := details(grade):
                 terminalreporter.section("what is wrong")
                 terminalreporter.line(said)

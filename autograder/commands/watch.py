@@ -11,7 +11,7 @@ import watchfiles
 from autograder.commands.versions import too_new
 from autograder.course import Assignment
 from autograder.errors import GraderFault
-from autograder.goldens import open_goldens
+from autograder.goldens import open_layout
 from autograder.judge.grade import grade_upload
 from autograder.judge.results import CheckResult
 from autograder.report.policy import load_policy
@@ -44,7 +44,7 @@ def watch(assignment: Assignment, upload: Path, unconfined: bool) -> int:
     # It yields once with no changes when it is listening, so no save during the first run is lost.
     saves = watchfiles.watch(upload, watch_filter=sources, rust_timeout=100, yield_on_timeout=True)
     try:
-        policy, layout = load_policy(assignment), open_goldens(assignment.public_goldens).layout
+        policy, layout = load_policy(assignment), open_layout(assignment)
         by_name = {Path(file).name: file for file in layout.files}
         for changes in saves:
             names = {Path(path).name for _, path in changes}

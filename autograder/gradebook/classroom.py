@@ -11,7 +11,7 @@ from pathlib import Path
 
 from autograder.course import PACKAGE, Assignment, digest, matching
 from autograder.errors import GraderFault, Refusal, cause_of
-from autograder.goldens import open_goldens, staleness_note
+from autograder.goldens import open_layout, staleness_note
 from autograder.gradebook.book import Book
 from autograder.gradebook.class_report import Row, as_csv, as_html, row_of
 from autograder.gradebook.roster import Upload, find_uploads
@@ -75,6 +75,7 @@ def _checks_digest(assignment: Assignment) -> str:
     """Covers all that a grade depends on, besides the upload."""
     paths = [
         *(assignment.public_goldens, assignment.staff_goldens),
+        *matching(assignment.checks, "*.py", "*.json"),
         *matching(assignment.course, "policy.toml"),
         *matching(PACKAGE, "*.py", "*/*.py"),
     ]
@@ -83,7 +84,7 @@ def _checks_digest(assignment: Assignment) -> str:
 
 def _upload_digest(assignment: Assignment, upload: Upload) -> str | None:
     with suppress(Refusal):
-        submission = read_upload(upload.path, open_goldens(assignment.public_goldens).layout)
+        submission = read_upload(upload.path, open_layout(assignment))
         return digest(ascii((upload.late_percent, submission)).encode())
     return None  # it is refused, which takes no time
 

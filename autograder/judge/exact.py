@@ -78,8 +78,8 @@ def hint_for(outcomes: list[Any], mistakes: list[KnownMistake]) -> str:
 def _relation(sample: Fault, faults: list[Fault]) -> Cause | None:
     """What holds between the results and the goldens, whatever the task."""
     wanted, got = nearest_options(sample.expected, sample.outcome)
-    if _type_of(wanted) != _type_of(got):
-        return Cause(Kind.WRONG_TYPE, {"got": _type_of(got), "wanted": _type_of(wanted)}, True)
+    if type_of(wanted) != type_of(got):
+        return Cause(Kind.WRONG_TYPE, {"got": type_of(got), "wanted": type_of(wanted)}, True)
     pairs = [[_numbers(side) for side in nearest_options(f.expected, f.outcome)] for f in faults]
     if any(len(wanted) != len(got) for wanted, got in pairs):
         return None
@@ -100,7 +100,7 @@ def _relation(sample: Fault, faults: list[Fault]) -> Cause | None:
     return None
 
 
-def _type_of(value: Any) -> str:
+def type_of(value: Any) -> str:
     names = {np.ndarray: "list", int: "number", float: "number", str: "string"}
     return getattr(value, "type_name", None) or names.get(type(value), type(value).__name__)
 

@@ -54,6 +54,14 @@ class Run:
         """A new one each time, so that experiments which share a measurement share its calls."""
         return np.random.default_rng([self.seed, 2])
 
+    @property
+    def is_public(self) -> bool:
+        return not self.seed
+
+    def outcomes(self, cases: list[Case]) -> list[Any]:
+        """Of many cases at once. An exception is a `Raised` among them, and ends nothing."""
+        return self._ask(self._probe, cases)
+
     def __call__(self, probe: Probe | None = None, /, **case: Any) -> Any:
         probe = probe or self._probe
         first, *again = self._ask(probe, [case] * self._times)

@@ -35,7 +35,7 @@ class _Mishaps:
         return True
 
 
-def run_checks(assignment: Assignment, plugin: object) -> None:
+def run_checks(assignment: Assignment, plugin: object, *selection: str) -> None:
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(variable, None)
     if str(assignment.course / "tests") not in getattr(sys.modules.get("tests"), "__path__", ()):
@@ -44,7 +44,8 @@ def run_checks(assignment: Assignment, plugin: object) -> None:
     # Without the last, pytest lists every folder above the course, and may not be allowed to.
     places = [f"--rootdir={assignment.course}", f"--confcutdir={assignment.course}"]
     mishaps = _Mishaps()
-    pytest.main([str(assignment.checks), *places, *SEALED.split()], plugins=[plugin, mishaps])
+    arguments = [str(assignment.checks), *selection, *places, *SEALED.split()]
+    pytest.main(arguments, plugins=[plugin, mishaps])
     if mishaps.error:
         raise mishaps.error
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from autograder import limits, wire
 from autograder.course import Assignment
-from autograder.goldens import Goldens, open_goldens
+from autograder.goldens import Goldens, open_goldens, open_layout
 from autograder.judge.asking import Comparison, Probe
 from autograder.judge.exact import faults_by_reading, hint_for, verdict_on
 from autograder.judge.experiment import Run, conduct
@@ -36,7 +36,7 @@ class Judge:
         self.started, self.thorough = time.monotonic(), thorough
         self.public = open_goldens(assignment.public_goldens)
         self.staff = open_goldens(assignment.staff_goldens) if staff_inputs else None
-        layout = self.public.layout
+        self.layout = layout = open_layout(assignment)
         self._provided = layout.provided.keys() - layout.editable
         self.submission = read_upload(upload, layout)
         self.workers = Workers(assignment, layout, self.submission, terms)

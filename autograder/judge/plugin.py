@@ -11,7 +11,7 @@ import pytest
 from autograder import limits
 from autograder.course import BUNDLED_COURSE, Assignment
 from autograder.errors import GraderFault, Refusal
-from autograder.goldens import open_goldens
+from autograder.goldens import open_goldens, open_layout
 from autograder.judge.asking import Student
 from autograder.judge.judge import Judge
 from autograder.judge.results import CheckResult, Grade
@@ -78,7 +78,7 @@ class Grading(CheckFixtures):
         ]
         try:
             public = open_goldens(self.assignment.public_goldens)
-            layout, self.numbers = public.layout, public.about["numbers"]
+            layout, self.numbers = open_layout(self.assignment), public.about["numbers"]
             self.rubric = read_rubric(checks, layout.task_files, self.numbers)
         except GraderFault as fault:
             self._abort(str(fault))

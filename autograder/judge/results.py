@@ -29,9 +29,14 @@ class CheckResult:
     status: Status = "not run"
     score: float = 0.0
     group: str = ""  # its class or, without one, its task
+    ready_made: bool = False  # by `LayerChecks` or `FunctionChecks`, and not by an author
     verdict: Verdict = field(default_factory=Verdict)
     printed: str = ""
     leaderboard: dict[str, Any] | None = None
+
+    @property
+    def label(self) -> str:
+        return "+".join(self.tasks)
 
 
 @dataclass
@@ -42,7 +47,7 @@ class TaskResult:
 
     @property
     def label(self) -> str:
-        return "+".join(self.checks[0].tasks)
+        return self.checks[0].label
 
     @property
     def part(self) -> str:

@@ -10,6 +10,7 @@ import pytest
 
 from autograder.errors import GraderFault
 from autograder.judge.results import CheckResult
+from autograder.settings import line_of
 
 
 def setting(item: pytest.Function, name: str, default: Any = None) -> Any:
@@ -31,6 +32,14 @@ def _wrappers(function: Any) -> Iterator[Any]:
         function = getattr(function, "__wrapped__", None)
 
 
+def place_of(item: pytest.Function) -> str:
+    """The file and line of a check or, if it is inherited, of its class; and then its name."""
+    owner = [f"class {item.cls.__name__}"] if item.cls else []
+    own = not item.cls or inspect.getsourcefile([*_wrappers(item.function)][-1]) == str(item.path)
+    where = line_of(item.path, *owner, *[f"def {item.originalname}"] * own)
+    return f"{where}: {item.nodeid.partition('::')[2]}"
+
+
 def read_rubric(
     items: list[pytest.Function], task_files: dict[str, str], numbers: dict[str, str]
 ) -> dict[pytest.Item, CheckResult]:
@@ -43,16 +52,16 @@ def read_rubric(
         tasks = tuple(tag.removeprefix("task-") for tag in tags if tag.startswith("task-"))
         if not tasks:
             raise GraderFault(
-                f'{item.nodeid} names no task. Give it @tags("task-1.1") or the like.'
+                f'{place_of(item)} names no task. Give it @tags("task-1.1") or the like.'
             )
-        if tasks[0] not in task_files:
+        if unknown := [task for task in tasks if task not in task_files]:
             raise GraderFault(
-                f"{item.nodeid} is for task {tasks[0]}, which the goldens do not know. "
-                "Mark its solution in the reference, and run `captionlab goldens`."
+                f"{place_of(item)} is for task {unknown[0]}, which has no solution markers in the "
+                "assignment's `task_files`. Mark its solution, and run `captionlab update`."
             )
         points = setting(item, "__weight__")
         if not isinstance(points, int | float) or not 0 <= points < math.inf:
-            raise GraderFault(f"{item.nodeid} has no points. Give it @weight(...).")
+            raise GraderFault(f"{place_of(item)} has no points. Give it @weight(...).")
         seen[tasks] += 1
         title = _first_line(item.function) or item.name
         key = ".".join([item.path.stem, *item.nodeid.split("::")[1:]]).replace("/", "_")
@@ -66,6 +75,7 @@ def read_rubric(
             tags=tags,
             points=points,
             visibility=setting(item, "__visibility__", "visible"),
+            ready_made=setting(item, "__ready_made__", False),
             group=f"{tasks} {item.cls and item.cls.__name__}",
         )
     return rubric

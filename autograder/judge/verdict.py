@@ -11,13 +11,14 @@ Kind = Enum(
     """SAID CRASH SIGNATURE CHANGES_ARGUMENT UNSTEADY
     WRONG_TYPE WRONG_SHAPE NOT_FINITE ROUNDED SCALED SHIFTED ONLY_SMALL
     MISSING UNUSED IDLE EXTRA REPLACED COUNT MOVED ORDER SETTING SHARED MADE_ANEW WEIGHT_COUNT
-    UNTRACKED MIXES_EXAMPLES
+    UNTRACKED MIXES_EXAMPLES GATING GATE_UNUSED GATE_EXTRA ODD_ARITHMETIC NO_GRADIENT
     NO_RESIDUAL WRONG_RESIDUAL WRONG_INPUT LEFT_OUT ADDED SWAPPED FACTOR JOINED
     UNREADABLE IGNORES ALWAYS_TRAINING TRAINS_BY_DEFAULT
     NO_WEIGHTS FROZEN CUT_OFF IDLE_WEIGHTS STUCK INPUT_CUT_OFF WRONG_GRADIENT DECORATOR""",
 )
 # Why a check failed, or is still to do, where that is no mistake in the code.
 Remark = Enum("Remark", "ONLY_PUBLIC MIXED_READINGS TIMED_OUT TOO_LARGE UNMEASURED PARTLY_RIGHT")
+Route = Enum("Route", "DIRECT MAPPED GATED_THEN_MAPPED MAPPED_THEN_GATED")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,14 @@ class Place:
     number: int = 0
     slot: str = ""  # an input's or output's name; or which of a part's several tensors
     terms: tuple["Place", ...] = ()  # of a "sum" or a "join"
+
+
+@dataclass(frozen=True)
+class Use:
+    """How a layer with gates takes in one tensor: by each route, with its gate and its factor."""
+
+    source: Place
+    ways: tuple[tuple[Any, Place | None, float], ...]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,10 @@ import copy
 import inspect
 from typing import Any
 
+import numpy as np
+
 from autograder import wire
+from autograder.probes.libraries import forbid
 from autograder.worker.submission import Submission
 from autograder.worker.unfit import Unwritten, called
 
@@ -42,3 +45,44 @@ def arguments_after(
         pass
     now, then = ({k: wire.dumps(wire.plain(v)) for k, v in c.items()} for c in (case, before))
     return [name for name in case if now[name] != then[name]]
+
+
+def result(submission: Submission, fixture: dict[str, Any], **arguments: Any) -> Any:
+    """For `FunctionChecks`. If a parameter has been renamed, the arguments go in turn."""
+    if fixture["tensors"] and any(isinstance(x, np.ndarray) for x in arguments.values()):
+        import tensorflow as tf
+
+        arguments = {
+            n: tf.constant(x) if isinstance(x, np.ndarray) else x for n, x in arguments.items()
+        }
+    forbid(*fixture["forbidden"])
+    function = submission.get(fixture["function"])
+    if arguments.keys() <= inspect.signature(function).parameters.keys():
+        return called(function, **arguments)
+    return called(function, *arguments.values())
+
+
+def gradients(submission: Submission, fixture: dict[str, Any], **arguments: Any) -> dict[str, Any]:
+    """By each float tensor. Raises if a trainer could not compile the call."""
+    import tensorflow as tf
+
+    from autograder.probes.compiling import compile_for
+    from autograder.probes.keras_hooks import pattern
+
+    tensors = {name: tf.constant(x) for name, x in arguments.items() if isinstance(x, np.ndarray)}
+    floats = {f"the gradient by `{n}`": x for n, x in tensors.items() if x.dtype.is_floating}
+    with tf.GradientTape() as tape:
+        tape.watch(floats)
+        results = map(
+            tf.convert_to_tensor,
+            tf.nest.flatten(result(submission, fixture, **arguments | tensors)),
+        )
+        weighted = [
+            y * pattern(y.shape.num_elements()).reshape(y.shape)
+            for y in results
+            if y.dtype.is_floating
+        ]
+    found = tape.gradient(weighted, floats) if weighted and floats else dict.fromkeys(floats)
+    if any(gradient is not None for gradient in found.values()):
+        compile_for(lambda given: result(submission, fixture, **arguments | given), [tensors])
+    return {name: g if g is None else tf.convert_to_tensor(g) for name, g in found.items()}

@@ -12,6 +12,7 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework import op_callbacks
 
 Layer = keras.layers.Layer
 # A part's options that change what it computes, and that both versions name alike.
@@ -19,6 +20,7 @@ OPTIONS = """units input_dim output_dim filters kernel_size strides padding dila
     center scale use_bias reset_after"""
 # Accepted epsilons alone move an output by 1e-3, so each is noted, and then replaced by this one.
 EPSILON = 1e-4
+ACTIVATIONS = "Sigmoid Tanh Relu Relu6 LeakyRelu Elu Selu Softplus Softsign Softmax Exp"
 
 
 @cache
@@ -74,6 +76,22 @@ def heard(call: Call, compute: Callable[[], Any]) -> Any:
         output = tf.nest.map_structure(lambda y: y + pattern(*y.shape, salt=7), output)
     call.outputs = tf.nest.flatten(output[1] if is_cell else output)
     return output
+
+
+@contextmanager
+def hearing_activations() -> Iterator[list[list[Any]]]:
+    """The name, input and output of each, inside a part or not."""
+    found = []
+
+    def hear(op: str, inputs: Any, attributes: Any, outputs: Any, *_: Any, **__: Any) -> None:
+        if op in ACTIVATIONS.split() and tf.executing_eagerly():
+            found.append([op.lower(), inputs[0], outputs[0]])
+
+    op_callbacks.add_op_callback(hear)
+    try:
+        yield found
+    finally:
+        op_callbacks.remove_op_callback(hear)
 
 
 def layers_in(layer: Any) -> list[Any]:

@@ -7,11 +7,11 @@ import numpy as np
 
 from autograder.probes import learning
 from autograder.probes.functions import parameters_of
-from autograder.probes.keras_hooks import Call, listening, pattern, weights_of
+from autograder.probes.keras_hooks import Call, hearing_activations, listening, pattern, weights_of
 from autograder.probes.roles import shape_of
 from autograder.probes.specimen import Specimen, Tensors, class_of, differ, specimen
 from autograder.probes.stand_ins import StandIn, form_of
-from autograder.tensors import changed, leaves
+from autograder.tensors import changed, leaves, many_rows
 from autograder.wire import OneOf, plain
 from autograder.worker.submission import Submission
 
@@ -30,7 +30,10 @@ def learn(
     kernels = zip(made.anatomy.kernels, made.as_made or [], strict=True)
     fixture["roles"] = [shape_of(k.weight) for k, start in kernels if np.any(start)]
     next(made.each_loaded())
-    fixture["digest"] = _digest(made.run(inputs, **_mode(mode)))
+    with hearing_activations() as heard:
+        fixture["digest"] = _digest(made.run(inputs, **_mode(mode)))
+    has_floats = all(x.dtype.kind == "f" for x in leaves(inputs).values())
+    fixture["gated"] = has_floats and any(function == "sigmoid" for function, *_ in heard)
     return {"fixture": fixture}
 
 
@@ -48,7 +51,9 @@ def signature(submission: Submission, name: str, fixture: Fields, **case: Any) -
     return parameters_of(class_of(submission, fixture, name))
 
 
-def shapes(submission: Submission, sizes: Fields, inputs: Tensors, fixture: Fields) -> Fields:
+def shapes(
+    submission: Submission, sizes: Fields, inputs: Tensors, fixture: Fields, **case: Any
+) -> Fields:
     made = specimen(submission, sizes, fixture)
     results = made.run(inputs, training=False)
     others = made.run(changed(inputs, lambda x: np.concatenate([x[-1:], x[1:]])), training=False)
@@ -97,7 +102,7 @@ def inventory(
         "the parts without a matrix": sorted(
             f"{call.kind} {_settings(call, fixture)}" for call in parts.values()
         ),
-        "the number of weights in matrices": sum(map(np.prod, made.anatomy.matrices)),
+        "the number of weights in matrices": made.anatomy.matrix_weights,
         "the types of its results": sorted({result.dtype.name for result in results.values()}),
     }
 
@@ -130,6 +135,10 @@ def wiring(
     if results is not None and thorough:
         used = [_matters(made, inputs, training, results, index) for index in range(len(calls))]
         found = _habits(made, inputs) | {"idle dropouts": heard.idle_dropouts}
+        if fixture["gated"]:
+            with hearing_activations() as activations, suppress(Exception):
+                on_rows = made.run(many_rows(inputs, fixture["seed"]), training=False)
+                found["gates"] = {"activations": activations[:MOST_CALLS], "results": on_rows}
     parts = [id(call.part) for call in calls]
     return found | {
         "calls": [
@@ -147,7 +156,7 @@ def wiring(
             for call, is_used in zip(calls, used, strict=True)
         ],
         "results": results,
-        "weights": made.as_made is not None and int(sum(map(np.prod, made.anatomy.matrices))),
+        "weights": made.as_made is not None and made.anatomy.matrix_weights,
         "held otherwise": made.as_made is not None and _held_otherwise(made, inputs),
     }
 

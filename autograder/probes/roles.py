@@ -30,6 +30,10 @@ class Kernel:
     by_hand: bool  # then it may be transposed or, if it is a vector, be a bias
 
 
+def _in_matrices(kernels: list[Kernel]) -> int:
+    return int(sum(np.prod(s) for kernel in kernels if len(s := shape_of(kernel.weight)) > 1))
+
+
 class Anatomy:
     """A built layer's weights, but for those of its stand-ins."""
 
@@ -51,8 +55,8 @@ class Anatomy:
                 self.vectors.append(weight)
 
     @property
-    def matrices(self) -> list[Shape]:
-        return sorted(s for kernel in self.kernels if len(s := shape_of(kernel.weight)) > 1)
+    def matrix_weights(self) -> int:
+        return _in_matrices(self.kernels)
 
     def assign(self, arrangement: Arrangement, seed: int, biases: bool, distinct: bool) -> None:
         """`distinct` gives each vector other values, which tells like parts' results apart."""
@@ -86,8 +90,7 @@ def role_values(shapes: tuple[Shape, ...], seed: int, neutral: bool) -> list[np.
 
 def arrangements(kernels: list[Kernel], roles: list[np.ndarray]) -> Iterator[Arrangement]:
     """Each way to fill the kernels. Roles may be left over, as where one map serves for two."""
-    held = sum(np.prod(s) for k in kernels if len(s := shape_of(k.weight)) > 1)
-    may_split = held == sum(role.size for role in roles if role.ndim > 1)
+    may_split = _in_matrices(kernels) == sum(role.size for role in roles if role.ndim > 1)
 
     def fill(kernels: list[Kernel], pool: list[np.ndarray]) -> Iterator[Arrangement]:
         if not kernels:

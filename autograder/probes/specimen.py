@@ -12,11 +12,11 @@ from autograder.probes.compiling import decorators_off, note_decorators
 from autograder.probes.libraries import forbid
 from autograder.probes.roles import Anatomy, Arrangement, arrangements, role_values, shape_of
 from autograder.tensors import changed
+from autograder.wire import MAX_ALTERNATIVES
 from autograder.worker.submission import Submission
 from autograder.worker.unfit import Unfit, written
 
 Tensors = dict[str, Any]
-MOST_ARRANGEMENTS = 48
 _specimens: dict[Any, "Specimen"] = {}
 
 
@@ -76,7 +76,7 @@ class Specimen:
     def arrangements(self) -> list[Arrangement]:
         shapes = tuple(map(tuple, self.fixture["roles"]))
         roles = role_values(shapes, self.fixture["seed"], self.fixture.get("neutral", False))
-        found = [*itertools.islice(arrangements(self.anatomy.kernels, roles), MOST_ARRANGEMENTS)]
+        found = [*itertools.islice(arrangements(self.anatomy.kernels, roles), MAX_ALTERNATIVES)]
         if not found and self.fixture.get("neutral"):  # a wrong size is carried forward
             return [
                 [*role_values(tuple(shape_of(k.weight) for k in self.anatomy.kernels), 0, True)]

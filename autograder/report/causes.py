@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from autograder.judge.miswiring import ONE_OF
-from autograder.judge.verdict import Cause, Kind, Place
+from autograder.judge.verdict import Cause, Kind, Place, Route, Use
 from autograder.report.errors import describe_error
 from autograder.text import shorten
 
@@ -55,6 +55,12 @@ SENTENCES = {
     Kind.JOINED: "{at} {gets} {wanted} {axis}, and not {right axis}.",
     Kind.UNREADABLE: "on the way from {wanted} to {at}, there is arithmetic that the task does not "
     "have, such as a product or a constant.",
+    Kind.GATING: "{at} {takes} in {uses}, unlike the task's.",
+    Kind.GATE_UNUSED: "{part} is computed, but its result is never used{elsewhere}.",
+    Kind.GATE_EXTRA: "{part} is applied that the task does not have{elsewhere}.",
+    Kind.ODD_ARITHMETIC: "{at} {takes} in a product or a constant that the task does not have.",
+    Kind.NO_GRADIENT: "No gradient reaches {names}, as one does in the task. Either the result "
+    "ignores it, or something cuts it off from the tape, as NumPy or stop_gradient does.",
     Kind.IGNORES: "the result does not depend on {names} at all.",
     Kind.ALWAYS_TRAINING: "{part} is in training mode even when `training` is False.",
     Kind.TRAINS_BY_DEFAULT: "{part} is in training mode when `training` is left out.",
@@ -77,6 +83,12 @@ NOUNS = {
     "Dense": "Dense layer",
     "l2_normalize": "normalisation to unit length",
     "rearrangement": "reshape or transpose that moves values to other positions",
+}
+ROUTES = {
+    Route.DIRECT: "times {}",
+    Route.MAPPED: "through a learned map, with no gate",
+    Route.GATED_THEN_MAPPED: "times {}, and only then through a learned map",
+    Route.MAPPED_THEN_GATED: "through a learned map, and only then times {}",
 }
 JOINS = {None: "added up or averaged", -1: "joined side by side"}
 EACH = -1  # in place of a number
@@ -111,7 +123,9 @@ def _sentence(cause: Cause) -> str:
         words["gets"] = "is" if len(_together(at)) == 1 else "are"
     said = SENTENCES[cause.kind].format(**words)
     sizes = f" with {words['sizes']}" if facts.get("sizes") else ""
-    return shorten(f"In {facts['layer']}{sizes}, {said}" if "layer" in facts else said, 500)
+    if "layer" in facts:
+        return shorten(f"In {facts['layer']}{sizes}, {said}", 500)
+    return shorten(said if cause.kind is Kind.SAID else said[0].upper() + said[1:], 500)
 
 
 def _words(name: str, fact: Any) -> str:
@@ -121,6 +135,8 @@ def _words(name: str, fact: Any) -> str:
         return ", ".join(f"{key}={value}" for key, value in fact.items())
     if name in ("axis", "right axis"):
         return JOINS.get(fact, f"joined along axis {fact}")
+    if name == "uses":
+        return ", and ".join(map(_use, fact))
     if name == "names":
         return _listed([f"`{each}`" for each in fact])
     if isinstance(fact, list) and name in ("got", "wanted", "on"):
@@ -130,6 +146,21 @@ def _words(name: str, fact: Any) -> str:
     if isinstance(fact, float):
         return f"{fact:.3g}"
     return "another tensor" if fact is None else str(fact)
+
+
+def _use(use: Use) -> str:
+    source, weight, others = _results([use.source]), "", []
+    for route, gate, factor in use.ways:
+        if route is Route.DIRECT:
+            size = f"{abs(factor):g}" if abs(factor) != 1 or not gate else ""
+            term = " ".join(filter(None, [size, _place(gate) if gate else ""]))
+            weight += f"{' - ' if factor < 0 else ' + '}{term}"
+        else:
+            others.append(ROUTES[route].format(gate and _place(gate)))
+    if weight := weight.removeprefix(" + ").strip():
+        grouped = f"({weight})" if len(use.ways) - len(others) > 1 else weight
+        others.insert(0, "as it is" if weight == "1" else ROUTES[Route.DIRECT].format(grouped))
+    return f"{source} {' and also '.join(others)}" if others else f"nothing of {source}"
 
 
 def _together(places: list[Place]) -> list[Place]:

@@ -4,15 +4,13 @@ import copy
 import math
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from fractions import Fraction
 from typing import Any
 
-import tomli
-
-from autograder.course import Assignment
+from autograder.course import Assignment, assignment_names
 from autograder.errors import GraderFault
-from autograder.goldens import open_goldens
+from autograder.goldens import open_layout
 from autograder.judge.results import Grade
+from autograder.settings import line_of, read_toml
 
 DAY = timedelta(days=1)
 NUMBER = {"type": "number", "minimum": 0, "maximum": 10**6}
@@ -63,12 +61,7 @@ def read_time(text: str) -> datetime:
 def load_policy(assignment: Assignment) -> Policy:
     """Top-level tables hold for every assignment. Under one's name, keys override them."""
     path = assignment.course / "policy.toml"
-    try:
-        tables = (
-            tomli.loads(path.read_text("utf-8-sig"), parse_float=_finite) if path.exists() else {}
-        )
-    except (OSError, ValueError) as error:
-        raise GraderFault(f"{path}: {error}") from error
+    tables = read_toml(path) if path.exists() else {}
     if not tables:
         return Policy()
     import jsonschema  # slow to import, and most courses have no policy
@@ -76,28 +69,26 @@ def load_policy(assignment: Assignment) -> Policy:
     try:
         jsonschema.validate(tables, _schema(assignment))
     except jsonschema.ValidationError as error:
-        keys = ", ".join(sorted(error.schema.get("properties", ())))
-        advice = f" The keys here are: {keys}." * bool(keys)
+        known = error.schema.get("properties", {})
+        advice = f" The keys here are: {', '.join(sorted(known))}." * bool(known)
+        unknown = sorted(error.instance.keys() - known) if isinstance(error.instance, dict) else []
+        line = line_of(path, *map(str, error.absolute_path), *unknown[:1])
         where = ".".join(map(str, error.absolute_path)) or "the top"
-        raise GraderFault(f"{path}, at {where}: {error.message}.{advice}") from error
+        raise GraderFault(f"{line}: at {where}: {error.message}.{advice}") from error
     own = tables.get(assignment.name, {})
     late, limit = (tables.get(name, {}) | own.get(name, {}) for name in ("late", "limit"))
     return Policy(late, limit, own.get("tasks", {}))
-
-
-def _finite(text: str) -> float:
-    return float(Fraction(text.replace("_", "")))  # unlike float, it refuses nan
 
 
 def _schema(assignment: Assignment) -> dict[str, Any]:
     def table(**keys: Any) -> dict[str, Any]:
         return {"type": "object", "properties": keys, "additionalProperties": False}
 
-    public = open_goldens(assignment.public_goldens)
     shared = {
         "late": table(percent_per_day=PERCENT, max_percent=PERCENT, grace_minutes=NUMBER),
         "limit": table(submissions_per_day={"type": "integer", "minimum": 1}),
     }
-    tasks = dict.fromkeys(public.layout.task_files, table(points=NUMBER, visibility=VISIBILITY))
-    scopes = dict.fromkeys(public.about["assignments"], table(**shared, tasks={}))
+    task = table(points=NUMBER, visibility=VISIBILITY)
+    tasks = dict.fromkeys(open_layout(assignment).task_files, task)
+    scopes = dict.fromkeys(assignment_names(assignment.course), table(**shared, tasks={}))
     return table(**shared, **scopes | {assignment.name: table(**shared, tasks=table(**tasks))})

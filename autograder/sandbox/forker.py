@@ -15,7 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import autograder.probes.functions  # a confined worker could not read it
-import autograder.probes.libraries  # noqa: F401
+import autograder.probes.libraries
+import autograder.probes.recording  # noqa: F401
 from autograder.sandbox.serve import serve
 from autograder.sandbox.users import clear_away
 

@@ -1,5 +1,6 @@
 """Start and end worker processes: forked on Linux, spawned where forking is unsafe."""
 
+import json
 import os
 import socket
 import subprocess
@@ -12,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
-from autograder.course import PACKAGE
+from autograder.course import PACKAGE, assignment_names
 from autograder.errors import GraderFault
 from autograder.sandbox.users import clear_away
 from autograder.text import last_error
@@ -54,6 +55,16 @@ def warm_up(tensorflow: bool) -> None:
     """Begin the imports now, so that they run while the judge does something else."""
     if FORKS:
         _forker(tensorflow)
+
+
+def warm_up_for(course: Path, name: str | None = None) -> None:
+    """Without TensorFlow, if the named assignment, or else every one, is known to need none."""
+    needs = True
+    with suppress(OSError, ValueError, LookupError):
+        names = [name] if name else assignment_names(course)
+        layouts = (course / "tests" / each / "stencil.json" for each in names)
+        needs = any(json.loads(path.read_bytes())["needs_tensorflow"] for path in layouts)
+    warm_up(needs)
 
 
 def launch(tensorflow: bool, scratch: Path, output: IO[bytes]) -> Process:

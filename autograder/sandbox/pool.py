@@ -1,4 +1,4 @@
-"""Run jobs on all cores. On Linux they share one TensorFlow import."""
+"""Run jobs on all cores. On Linux they share the TensorFlow import, if that has been begun."""
 
 import multiprocessing
 import os
@@ -29,7 +29,6 @@ def on_all_cores(
     """Each job with its result, as they finish, under a progress bar."""
     if not jobs:
         return
-    launch.warm_up(tensorflow=True)
     launch.warm_up(tensorflow=False)
     context = multiprocessing.get_context("fork" if launch.FORKS else "spawn")
     pool = ProcessPoolExecutor(min(cores(), len(jobs)), context, initializer=_end_with_parent)

@@ -10,13 +10,14 @@ from pathlib import Path
 
 import pytest
 
+from autograder.author.belongings import Belongings
 from autograder.author.catalogue import Entry, edited_reference
 from autograder.author.new_course import copy_course
 from autograder.author.pack import contents, zipped
 from autograder.author.release import ZIPS
-from autograder.author.stencil import write_stencil
-from autograder.course import Assignment
-from autograder.goldens import open_goldens
+from autograder.author.stencil import Stencil
+from autograder.course import Assignment, assignment_names
+from autograder.goldens import open_layout
 from autograder.judge.grade import grade_upload
 from autograder.judge.results import Grade
 from autograder.report.messages import messages
@@ -74,7 +75,7 @@ def test_none(student):
 class Lab:
     course = COURSE
     assignment = Assignment.load(COURSE)
-    layout = open_goldens(assignment.public_goldens).layout
+    layout = open_layout(assignment)
     task_files = layout.task_files
     tokenizer, metrics = task_files["1.1"], task_files["3.1"]
 
@@ -95,6 +96,9 @@ class Lab:
             assert files[file].count(old) == 1, old
             files[file] = files[file].replace(old, new)
         return files | {file: f"{files[file]}\n{ending}\n"}
+
+    def stencil(self):
+        return {path: text.decode() for path, text in Belongings(self.assignment).stencil.items()}
 
     def tree(self, files, name="upload"):
         return write_tree(self.folder / name, files)
@@ -142,15 +146,19 @@ class Lab:
     def copy_course(self):
         course = copy_course(self.folder / "course")
         shutil.copytree(COURSE / "fixtures", course / "fixtures")
-        write_stencil(course)
+        Stencil([Assignment.load(course, name) for name in assignment_names(course)]).write()
+        return course
+
+    def empty_course(self):
+        course = copy_course(self.folder / "course")
+        for folder in ("reference", "tests"):
+            shutil.rmtree(course / folder)
+            (course / folder).mkdir()
         return course
 
     def course_of(self, files):
         """A course with another assignment in place of ours."""
-        course = copy_course(self.folder / "course")
-        for folder in ("reference", "tests/recurrent", "tests/transformer"):
-            shutil.rmtree(course / folder)
-        done = self.captionlab("update", cwd=write_tree(course, files))
+        done = self.captionlab("update", cwd=(course := write_tree(self.empty_course(), files)))
         assert done.returncode == 0, done.stderr
         return course
 

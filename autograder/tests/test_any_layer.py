@@ -100,17 +100,17 @@ edit."tf.nn.relu(images + " = "images + tf.nn.relu("
 [[mistake]]
 name = "a tanh for a gate"
 task = "1.2"
-says = ["function=tanh, where the task has function=sigmoid"]
+says = ["a tanh activation stands where the task has a sigmoid"]
 edit.sigmoid = "tanh"
 [[mistake]]
 name = "no shortcut"
 task = "1.2"
-says = ["no residual connection"]
+says = ["the returned output takes in nothing of `text`"]
 edit."text + " = ""
 [[mistake]]
 name = "a sum for the product"
 task = "1.2"
-says = ["a product is missing"]
+says = ["`image` through a learned map, with no gate"]
 edit."(text) * " = "(text) + "
 """,
 }

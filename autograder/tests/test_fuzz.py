@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 from autograder import wire
 from autograder.course import Assignment
 from autograder.errors import Refusal
-from autograder.goldens import open_goldens
+from autograder.goldens import open_layout
 from autograder.judge.compare import same
 from autograder.report.messages import difference
 from autograder.upload.modules import read_submission
 
-LAYOUT = open_goldens(Assignment.load(Path(__file__).resolve().parents[2]).public_goldens).layout
+LAYOUT = open_layout(Assignment.load(Path(__file__).resolve().parents[2]))
 quick = settings(derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 
 parts = st.sampled_from(

@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from autograder import limits
-from autograder.author.stencil import render
 
 HARMLESS = {
     "import os, pandas as pd": "No module named 'pandas'",
@@ -190,7 +189,7 @@ def test_an_odd_solution_with_100_trains_saves_loads_and_generates(lab):
         block: [decorated(BLOCK_CALL)],
         search: [decorated("def _get_next_tokens(", "(reduce_retracing=True)")],
     }
-    files = render(lab.course) | lab.files()
+    files = lab.stencil() | lab.files()
     files |= {file: lab.edited(file, *pairs)[file] for file, pairs in edits.items()}
     files[attention] += "keras.mixed_precision.set_global_policy('mixed_float16')"
     tree = lab.tree(files)

@@ -9,8 +9,8 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from autograder.author.notebooks import build_notebooks
-from autograder.author.stencil import SOLUTION, layout_of, reference_files, render
+from autograder.author.belongings import Belongings
+from autograder.author.markers import SOLUTION
 from autograder.course import Assignment
 from autograder.errors import Refusal
 from autograder.judge.grade import grade_upload
@@ -20,9 +20,9 @@ from autograder.writing import write_tree
 
 COURSE = Path(__file__).resolve().parents[2]
 ASSIGNMENT = Assignment.load(COURSE, "recurrent")
-LAYOUT = layout_of(ASSIGNMENT)
-SOLVED = build_notebooks(COURSE, dict(reference_files(COURSE)))[LAYOUT.notebook]
-STENCIL = render(COURSE)[LAYOUT.notebook]
+OWN = Belongings(ASSIGNMENT)
+LAYOUT = OWN.layout
+SOLVED, STENCIL = (OWN.notebooks(each)[LAYOUT.notebook] for each in (OWN.solved, OWN.stubbed))
 
 
 def code_cells(text):
@@ -45,7 +45,8 @@ def test_both_notebooks_are_valid_and_the_stencil_ships_no_solution():
     blocks = list(SOLUTION.finditer("\n".join(code_cells(SOLVED)) + "\n"))
     assert len(blocks) == stencil.count('NotImplementedError("Task') > 20
     assert not [block["task"] for block in blocks if block["body"].strip() in stencil]
-    assert not set(LAYOUT.task_files.values()) & set(render(COURSE))
+    assert not set(LAYOUT.task_files.values()) & set(OWN.stencil)
+    assert '\n!"{sys.executable}" -m pytest' in stencil
 
 
 def test_a_renamed_notebook_beats_an_untouched_stencil_and_other_notebooks(tmp_path):

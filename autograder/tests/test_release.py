@@ -49,6 +49,7 @@ def test_a_public_seed_gives_way_to_a_private_one_that_is_kept(run, small_course
 
 
 FREE_POINT = '@weight(1)\n@tags("task-1.1")\ndef test_free(student): pass\n'
+WAYWARD = 'os.path.isdir("reference") and student.observe(count, text="a")'
 UNSHIPPED = 'open(__file__.replace("test_words.py", "table.txt")).close()\n'
 READING = '[[reading]]\nname = "odd"\ntask = "1.1"\nedit."{}" = "{}"\n'
 
@@ -56,9 +57,8 @@ READING = '[[reading]]\nname = "odd"\ntask = "1.1"\nedit."{}" = "{}"\n'
 @pytest.mark.parametrize(
     ("path", "text", "said"),
     [
-        (CATALOGUE, READING.format("gone", "x"), '"1.1 odd" of all.toml no longer fits'),
-        (CATALOGUE, READING.format("split()", "split()[1:]"), '"1.1 odd" of all.toml fails 1.1.1'),
-        (CHECKS, FREE_POINT, "the stencil with autograder.zip should give no point"),
+        (CATALOGUE, READING.format("gone", "x"), '"1.1 odd" does not fit'),
+        (CATALOGUE, READING.format("split()", "split()[1:]"), '"1.1 odd" fails 1.1.1'),
         (CHECKS, UNSHIPPED, "table.txt"),
         (SETTINGS, 'packages = ["PIL", "pandas"]', "package pandas, which nothing installs"),
         (SETTINGS, 'requirements = ["numpy<1"]', "requires numpy<1, but"),
@@ -73,13 +73,11 @@ def test_an_unsound_release_is_refused(run, small_course, path, text, said):
     assert not (small_course / "dist").exists()
 
 
-def test_goldens_are_not_made_without_a_reading_that_no_longer_fits(run, small_course):
-    before = (small_course / "fixtures/words.h5").read_bytes()
-    source = small_course / "reference/src/count.py"
-    source.write_text(source.read_text().replace("len(text.split())", "len([*text.split()])"))
-    refused = run("update")
-    assert refused.returncode == 2 and '"1.1 none as -1"' in refused.stderr
-    assert (small_course / "fixtures/words.h5").read_bytes() == before
+def test_a_stencil_that_earns_points_is_not_released(run, small_course):
+    """Past `update`, which would have refused it."""
+    add(small_course, CHECKS, "import os\n" + FREE_POINT.replace("pass", WAYWARD))
+    assert run("update").returncode == 0
+    assert "the stencil with autograder.zip should give no point" in run("release --out d").stderr
 
 
 def test_few_values_to_draw_and_extra_requirements_reach_both_zips(run, small_course):

@@ -40,6 +40,7 @@ def test_partly(student, set_score=None, set_leaderboard_value=None):
     set_score(words := student.observe(count, text="a b c"))
     set_leaderboard_value(words)
 '''
+SETTINGS = 'title = "Words"\ntask_files = ["src/words.py"]'
 CATALOGUE = """
 [[mistake]]
 name = "single spaces"
@@ -89,12 +90,12 @@ def test_a_new_task_with_every_decorator_and_a_new_term(lab, course):
     for path in [*course.glob("tests/*/test_*.py"), *course.glob("reference/catalogue/*/*.toml")]:
         path.unlink()
     (course / "tests/transformer/test_5_words.py").write_text(NEW_CHECKS)
+    (course / "tests/transformer/assignment.toml").write_text(SETTINGS)
     (course / "reference/catalogue/transformer/5.toml").write_text(CATALOGUE)
-    with (course / "reference" / lab.metrics).open("a") as file:
-        file.write(NEW_TASK)
+    (course / "reference/src/words.py").write_text(NEW_TASK)
     done = lab.captionlab("update", cwd=course)
-    assert "the checks hold 6 points" in done.stdout, done.stderr
-    assert 'NotImplementedError("Task 3.4")' in (course / "student" / lab.metrics).read_text()
+    assert "is worth 6 points" in done.stdout, done.stderr
+    assert 'NotImplementedError("Task 3.4")' in (course / "student/src/words.py").read_text()
 
     public, staff = course / "fixtures/transformer.h5", course / "fixtures/staff/transformer.h5"
     before = public.read_bytes(), Goldens(staff).entries()
@@ -126,10 +127,10 @@ name = "wrong"
 task = "3.1"
 edit."- n + 1" = "- n"
 """)
-    done = lab.captionlab("audit", "--task", 3, "--sample", 1, cwd=course)
+    done = lab.captionlab("audit", "--task", 3, "--sample", 0, cwd=course)
     assert done.returncode == 1
-    assert '"3.3 harmless" of only.toml loses no point' in done.stdout
-    assert '"3.1 wrong" of only.toml fails' in done.stdout
+    assert 'only.toml:3: mistake "3.3 harmless" loses no point' in done.stdout
+    assert 'only.toml:8: reading "3.1 wrong" fails' in done.stdout
 
 
 def test_a_wheel_grades_and_releases_and_hides_its_course(lab, small_course):

@@ -11,9 +11,9 @@ from itertools import pairwise
 
 import pytest
 
+from autograder.author.markers import SOLUTION
 from autograder.author.pack import contents as zip_contents
 from autograder.author.pack import zipped
-from autograder.author.stencil import SOLUTION, reference_files
 from autograder.course import Assignment
 
 METRICS_CHECKS = "tests/transformer/test_3_metrics.py"
@@ -131,7 +131,7 @@ def test_the_handout_holds_nothing_that_is_for_staff(lab, name):
         lines = [line.strip(' ",') for line in text.splitlines() if line.strip(' ",')]
         return {pair for pair in pairwise(lines) if len("".join(pair)) > 50}
 
-    sources = [text for _, text in reference_files(lab.course)]
+    sources = [path.read_text() for path in lab.course.glob("reference/src/**/*.py")]
     solutions = [block["body"] for text in sources for block in SOLUTION.finditer(text)]
     assert len(solutions) > 30
     assert not neighbours(shipped) & set().union(*map(neighbours, solutions))

@@ -10,8 +10,6 @@ from pathlib import Path
 import pytest
 
 from autograder import limits
-from autograder.author.stencil import render
-from autograder.goldens import open_goldens
 from autograder.upload.modules import read_submission
 
 RUBBISH = "raise SystemExit('this file must never run')\n"
@@ -50,7 +48,7 @@ def changed(files, change):
 
 
 def stencil(lab):
-    return {path: text for path, text in render(lab.course).items() if path.endswith(".py")}
+    return {path: text for path, text in lab.stencil().items() if path.endswith(".py")}
 
 
 def archived(lab, files, form):
@@ -102,7 +100,7 @@ PACKINGS = {
 @pytest.mark.parametrize("packing", PACKINGS)
 def test_packing_does_not_change_the_score(lab, packing, form):
     upload = getattr(lab, form)(PACKINGS[packing](lab, lab.files()))
-    found = read_submission(upload, open_goldens(lab.assignment.public_goldens).layout)
+    found = read_submission(upload, lab.layout)
     assert not found.problems.keys() & {lab.tokenizer, lab.metrics}
     assert not found.problems or packing == "unrelated archives"
     assert lab.grade_lightly(upload).score == 35

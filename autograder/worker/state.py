@@ -71,8 +71,8 @@ def fix_chance() -> None:
         )
 
 
-def reseed() -> None:
+def reseed(seed: int = 0) -> None:
     """Before each case, so that what it draws does not depend on which others ran."""
-    _entropy.seed(0)
-    random.seed(0)
-    np.random.seed(0)
+    _entropy.seed(seed)
+    random.seed(seed)
+    np.random.seed(seed)

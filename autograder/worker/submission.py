@@ -44,6 +44,8 @@ class Submission:
         self._described: tuple[BaseException, Raised] | None = None
         self._stand_ins: dict[str, Any] = {}
         self._loaded: dict[tuple[str, frozenset[str]], ModuleType | BaseException] = {}
+        for path in known:  # a notebook's tasks have no file, and their package may have no other
+            (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         _write(self.root, sources)
         self._probes = {"__init__.py": ""} | probes
         _write(scratch / "checks" / "probes", self._probes)

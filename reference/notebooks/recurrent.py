@@ -12,7 +12,7 @@
 # | Part 1 | a model that describes a photograph, first without attention and then with it | Vinyals et al., *Show and Tell*, 2015; Xu et al., *Show, Attend and Tell*, 2015 |
 # | Part 2 | a search engine from sentences to photographs and back | Kiros et al., *Unifying Visual-Semantic Embeddings*, 2014 |
 #
-# Each part is worth 100 points. If you do both, the better one counts. Skip or delete the cells
+# `README.md` has the points. If you do both parts, the better one counts. Skip or delete the cells
 # of the part that you leave out, unless your own part calls them.
 #
 # **Working.** Replace each `raise NotImplementedError` with your code. The docstring above it

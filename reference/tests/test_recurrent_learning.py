@@ -5,9 +5,10 @@ from pathlib import Path
 
 import nbformat
 import numpy as np
+import pytest
 from nbclient import NotebookClient
 
-from autograder.author.stencil import render
+from autograder.author.belongings import Belongings
 from autograder.course import Assignment
 from autograder.writing import write_tree
 from src.recurrent import captioning, retrieval
@@ -20,9 +21,9 @@ from src.recurrent.vocabulary import END, START
 ASSIGNMENT = Assignment.load(Path(__file__).resolve().parents[2], "recurrent")
 
 
+@pytest.mark.slow
 def test_the_solved_notebook_learns_with_only_the_handouts_files(tmp_path):
-    stencil = render(ASSIGNMENT.course)
-    write_tree(tmp_path, {path: stencil[path] for path in filter(ASSIGNMENT.uses, stencil)})
+    write_tree(tmp_path, Belongings(ASSIGNMENT).stencil)
     notebook = nbformat.read(ASSIGNMENT.reference / "recurrent.ipynb", as_version=4)
     del notebook.cells[-1]  # the checks, which have tests of their own
     NotebookClient(notebook, timeout=300).execute(cwd=str(tmp_path))

@@ -3,8 +3,8 @@
 import numpy as np
 from gradescope_utils.autograder_utils.decorators import tags, weight
 
-from autograder.checks import LayerChecks
-from autograder.checks.layers import ids, probe
+from autograder.checks import LayerChecks, ids
+from autograder.checks.layers import probe
 from tests.transformer.ideas_attention import about
 
 ATTENTION = [

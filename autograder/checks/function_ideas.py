@@ -1,0 +1,207 @@
+"""The experiments that fit any function. `checks` is its `FunctionChecks`."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from autograder import wire
+from autograder.checks.relations import Row, exact_relation, flat, growth, observation
+from autograder.checks.traits import groups_in, shared_trait
+from autograder.judge.compare import same
+from autograder.judge.exact import type_of
+from autograder.judge.experiment import Run, maybe
+from autograder.judge.verdict import Case, Cause, Kind, as_cause
+
+CREDIT = 0.65  # of the idea's points, for work that is right but for one thing
+# The share of its results that must be right, or be explained. By chance, others may show less.
+WORKED, WORKED_ON_OTHERS = 0.2, 0.05
+REDUCTIONS = {"mean": np.mean, "sum": np.sum, "largest": np.max, "smallest": np.min}
+
+
+@dataclass
+class Diagnosis:
+    causes: list[Cause]
+    sound: float  # the share of the results that are right, or have an exact relation
+
+
+def _rows(run: Run) -> list[Row]:
+    """With the results of the accepted reading that is nearest."""
+    got = run.outcomes(run.cases)
+    nearest = max(run.accepted, key=lambda wanted: sum(map(same, wanted, got)))
+    return [*map(Row, run.cases, got, nearest)]
+
+
+def form(run: Run) -> Iterator[Cause]:
+    rows = [row for row in _rows(run) if not isinstance(row.got, wire.Raised)]
+    assert rows
+    for row in rows:
+        got, wanted = type_of(row.got), type_of(row.wanted)
+        shapes = [getattr(each, "shape", ()) for each in (row.got, row.wanted)]
+        if (
+            shapes[0] != shapes[1]
+            and {got, wanted} <= {"list", "number"}
+            and list not in map(type, row)
+        ):
+            facts = {"name": "result", "got": shapes[0], "wanted": shapes[1]}
+            yield Cause(Kind.WRONG_SHAPE, facts, tentative=True)
+            return
+        if type(row.wanted) is int and type(row.got) is float:
+            got, wanted = "float", "whole number"
+        if got != wanted and (row.wanted is not None or got == "NoneType"):
+            yield Cause(Kind.WRONG_TYPE, {"got": got, "wanted": wanted}, tentative=True)
+            return
+
+
+def trains(case: Case, gradients: Any, accepted: list[Any]) -> Cause | None:
+    wanted = [name for name, gradient in accepted[0].items() if gradient is not None]
+    if lost := [name.split("`")[1] for name in wanted if gradients[name] is None]:
+        return Cause(Kind.NO_GRADIENT, {"names": lost}, tentative=True)
+    return None
+
+
+def each_kind(checks: Any, run: Run) -> Iterator[Cause]:
+    found = _diagnosis(checks, run)
+    if found.sound < 1 or found.causes:
+        several = len(found.causes) > 1 and run.is_public
+        run.credit = CREDIT * _has_worked(found, run) / (1 + several / 2)
+    yield from found.causes
+    assert found.sound == 1
+
+
+def _has_worked(found: Diagnosis, run: Run) -> bool:
+    return found.sound >= (WORKED if run.is_public else WORKED_ON_OTHERS)
+
+
+def _diagnosis(checks: Any, run: Run) -> Diagnosis:
+    """Where the task treats each entry alone, so does this, and how they combine is left out."""
+    rows = [*{wire.dumps(row.case): row for row in _rows(run)}.values()]
+    if checks.axes():
+        alone = bool(_reductions(checks, rows, "wanted"))
+        rows = [row for row in rows if alone == (max(checks.lengths(row.case)) == 1)]
+        rows = [Row(r.case, _bare(r.got), _bare(r.wanted)) for r in rows] if alone else rows
+    wrong = {index for index, row in enumerate(rows) if not same(row.wanted, row.got)}
+    ran = [row for row in rows if not isinstance(row.got, wire.Raised)]
+    right = 1 - len(wrong) / len(rows)
+    if not wrong or all(isinstance(rows[index].got, wire.Raised) for index in wrong):
+        return Diagnosis([], right)  # the exact values report an exception
+    if len({wire.dumps(row.got) for row in ran}) == 1 < len(ran):
+        return Diagnosis([as_cause("It gives the same result whatever its arguments are.")], 0)
+    if words := exact_relation(ran):
+        return Diagnosis([as_cause(f"Its result {words}.")], len(ran) / len(rows))
+    if words := _rearranged(ran, run):
+        return Diagnosis([as_cause(words)], len(ran) / len(rows))
+    found = _by_kind_of_input(ran)
+    found.sound *= len(ran) / len(rows)
+    if ignored := _ignored(ran):
+        return Diagnosis([Cause(Kind.IGNORES, {"names": ignored})], found.sound)
+    return found
+
+
+def _bare(result: Any) -> Any:
+    return result.item() if isinstance(result, np.ndarray) and result.size == 1 else result
+
+
+def _ignored(rows: list[Row]) -> list[str]:
+    """The arguments that move the task's result and never the student's."""
+    ignored = []
+    for name in rows[0].case:
+        twins: dict[bytes, list[Row]] = {}
+        for row in rows:
+            twins.setdefault(wire.dumps(row.case | {name: None}), []).append(row)
+        pairs = [(first, other) for first, *others in twins.values() for other in others]
+        matters = sum(not same(first.wanted, other.wanted) for first, other in pairs)
+        if matters > 1 and all(same(first.got, other.got) for first, other in pairs):
+            ignored.append(name)
+    return ignored
+
+
+def _rearranged(rows: list[Row], run: Run) -> str | None:
+    """Whether it gives the task's results when its arguments are swapped, or are transposed."""
+
+    def turned(x: Any) -> Any:
+        return np.ascontiguousarray(x.swapaxes(-1, -2)) if np.ndim(x) > 1 else x
+
+    def is_right(cases: list[Case], back: Any = _bare) -> bool:
+        outcomes = zip(rows, run.outcomes(cases), strict=True)
+        return all(same(_bare(row.wanted), _bare(back(got))) for row, got in outcomes)
+
+    for a, b in itertools.combinations(rows[0].case, 2):
+        alike = all(type(row.case.get(a)) is type(row.case.get(b, ...)) for row in rows)
+        if alike and is_right([r.case | {a: r.case[b], b: r.case[a]} for r in rows]):
+            return f"It has `{a}` and `{b}` in each other's places."
+    if any(isinstance(x, np.ndarray) and x.size > 1 for x in rows[0].case.values()):
+        cases = [{name: turned(x) for name, x in row.case.items()} for row in rows]
+        if is_right(cases, lambda y: turned(y) if isinstance(y, np.ndarray) else y):
+            return "It works along the wrong one of the last two axes."
+    return None
+
+
+def _by_kind_of_input(rows: list[Row]) -> Diagnosis:
+    wrong = {index for index, row in enumerate(rows) if not same(row.wanted, row.got)}
+    groups, right = groups_in([row.case for row in rows]), 1 - len(wrong) / len(rows)
+    faulty = [rows[index] for index in sorted(wrong)]
+    exact = exact_relation(faulty)
+    if trait := shared_trait(groups, wrong, len(rows)):
+        where = "Where" if len(wrong) > 0.9 * len(groups[trait]) else "On some inputs where"
+        said = f"{where} {trait}, its result {exact or observation(faulty) or 'is wrong'}."
+        return Diagnosis([as_cause(f"{said} Elsewhere it is right.")], 1 if exact else right)
+    if causes := next(_both_sides(rows, groups), None):
+        return Diagnosis(causes, 1)
+    if exact:
+        return Diagnosis([as_cause(f"Where it is wrong, its result {exact}.")], 1)
+    words = observation(faulty)
+    return Diagnosis([maybe(f"Where it is wrong, its result {words}.")] if words else [], right)
+
+
+def _both_sides(rows: list[Row], groups: dict[str, frozenset[int]]) -> Iterator[list[Cause]]:
+    """A kind of input and its opposite, each wrong in a way of its own."""
+    names = {group: name for name, group in reversed(groups.items())}
+    for trait, group in groups.items():
+        if names[group] == trait and (rest := frozenset(range(len(rows))) - group) in names:
+            sides = {names[side]: [rows[index] for index in side] for side in (group, rest)}
+            said = {name: exact_relation(side) or growth(side) for name, side in sides.items()}
+            if len({*said.values()} - {None}) == 2:
+                yield [as_cause(f"Where {name}, its result {said[name]}.") for name in said]
+
+
+def combining(checks: Any, run: Run) -> Iterator[str]:
+    """Judged on the student's own results for single entries."""
+    rows = _rows(run)
+    wanted, got = (_reductions(checks, rows, side) for side in ("wanted", "got"))
+    if wanted and got and not {*wanted} & {*got}:
+        yield f"It {got[0]}, where the task {wanted[0]}."
+    elif wanted and not got and not isinstance(rows[0].got, wire.Raised):
+        yield maybe(f"For a whole batch, it does not do as the task, which {wanted[0]}.")  # type: ignore[misc]
+    assert (got or not wanted) and _has_worked(_diagnosis(checks, run), run)
+
+
+def _reductions(checks: Any, rows: list[Row], side: str) -> list[str]:
+    """The ways in which the first batch's result comes from those of its entries alone."""
+    batch = next(row for row in rows if max(checks.lengths(row.case)) > 1)
+    results = {wire.dumps(row.case): getattr(row, side) for row in rows}
+    found = []
+    with suppress(TypeError, ValueError):
+        entries = [flat(results[wire.dumps(case)]).item() for case in checks.entries(batch.case)]
+        table, whole = np.reshape(entries, checks.lengths(batch.case)), flat(getattr(batch, side))
+        for words, values in _ways(table, checks.axes()):
+            if values.size == whole.size and np.allclose(values.ravel(), whole, 1e-4, 1e-6):
+                found.append(words)
+    return found
+
+
+def _ways(table: np.ndarray, axes: list[str]) -> Iterator[tuple[str, np.ndarray]]:
+    yield "gives a result for each entry", table
+    for name, reduce in REDUCTIONS.items():
+        yield f"takes the {name} of all entries' results", np.asarray(reduce(table))  # type: ignore[operator]
+    yield "takes the root of the mean square of all entries' results", np.sqrt(np.mean(table**2))
+    for (index, axis), (name, reduce) in itertools.product(enumerate(axes), REDUCTIONS.items()):
+        if len(axes) > 1:
+            first = reduce(table, axis=index)  # type: ignore[operator]
+            yield f"takes the {name} over the `{axis}` axis only", first
+            for other in {"mean", "sum"} - {name}:
+                then = np.asarray(REDUCTIONS[other](first))  # type: ignore[operator]
+                yield f"takes the {name} over the `{axis}` axis, and the {other} of those", then
