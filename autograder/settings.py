@@ -31,8 +31,11 @@ def line_of(path: Path, *words: str) -> str:
     """Where the last of `words` stands, after the others and outside comments."""
     text, start = path.read_text("utf-8-sig"), 0
     for word in words:
-        pattern = re.compile(rf"^[^#\n]*?(?<!\w){re.escape(word)}(?!\w)", re.MULTILINE)
-        start = found.start() if (found := pattern.search(text, start)) else start
+        for found in re.compile(rf"{re.escape(word)}(?!\w)").finditer(text, start):
+            line = text.rfind("\n", 0, found.start()) + 1
+            if not re.search(r"#|\w$", text[line : found.start()]):
+                start = line
+                break
     return at(path, text.count("\n", 0, start) + 1)
 
 

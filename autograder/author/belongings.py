@@ -3,10 +3,10 @@
 import ast
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import asdict
 from fnmatch import fnmatch
-from pathlib import Path, PurePosixPath
+from functools import cache
+from pathlib import Path
 
 from autograder.author.markers import SOLUTION, strip_solutions
 from autograder.author.notebooks import build_notebook, embedded_definitions, script_of
@@ -49,36 +49,41 @@ def notebooks_of(assignment: Assignment) -> dict[str, Path]:
 def own_files(assignment: Assignment) -> list[str]:
     """Its `task_files`, those that it says to `include`, and the modules that these import."""
     root, notebooks = assignment.reference, notebooks_of(assignment)
-    waiting = [path for script in notebooks.values() for path in _imported(root, script)]
+    waiting = {name for script in notebooks.values() for name in _imported(root, script)}
     for pattern in [*assignment.task_files, *assignment.include]:
-        if not (found := matching(root, pattern)) and pattern not in notebooks:
+        if not (found := matching(root, pattern, f"{pattern}/**/*")) and pattern not in notebooks:
             where = line_of(assignment.settings_file, pattern)
             raise GraderFault(f"{where}: reference/ has no {pattern}.")
-        waiting += [inner for path in found for inner in [path, *matching(path, "**/*")]]
-    own: set[str] = set()
-    while waiting:
-        name = (path := waiting.pop()).relative_to(root).as_posix()
-        if name in own or name in notebooks or PRIVATE.search(name) or not path.is_file():
+        waiting |= {path.relative_to(root).as_posix() for path in found}
+    own, seen = list[str](), {*notebooks}
+    while waiting := waiting - seen:
+        seen.add(name := waiting.pop())
+        if PRIVATE.search(name) or not (path := root / name).is_file():
             continue
         if path.suffix not in TEXT or not text_of(path).upper().startswith("# STAFF ONLY"):
-            own.add(name)
-            waiting += _imported(root, path) if path.suffix == ".py" else []
+            own.append(name)
+            waiting |= _imported(root, path) if path.suffix == ".py" else set()
     return sorted(own)
 
 
-def _imported(root: Path, path: Path) -> Iterator[Path]:
+def _imported(root: Path, path: Path) -> set[str]:
     """Each file that the module's imports, or its own packages, could name."""
     package = path.relative_to(root).parent.parts
     modules = [package]
-    for node in ast.walk(parsed(path)):
+    for node in _imports(text_of(path), path):
         if isinstance(node, ast.Import):
             modules += [(*alias.name.split("."),) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
+        else:
             above = package[: len(package) + 1 - node.level] if node.level else ()
             stem = (*above, *(node.module.split(".") if node.module else ()))
             modules += [(*stem, alias.name) for alias in node.names]
-    for parts in {module[:end] for module in modules for end in range(1, len(module) + 1)}:
-        yield from (root.joinpath(*parts, "__init__.py"), root / f"{PurePosixPath(*parts)}.py")
+    stems = {"/".join(module[: end + 1]) for module in modules for end in range(len(module))}
+    return {stem + ending for stem in stems for ending in (".py", "/__init__.py")}
+
+
+@cache
+def _imports(text: str, path: Path) -> list[ast.Import | ast.ImportFrom]:
+    return [n for n in ast.walk(parsed(path)) if isinstance(n, ast.Import | ast.ImportFrom)]
 
 
 class Belongings:

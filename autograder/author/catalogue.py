@@ -68,7 +68,10 @@ class Entry:
         for task, body in self.body.items():
             blocks = [b for b in SOLUTION.finditer(text) if task in (b["task"], owner_of(b)[1])]
             if len(blocks) != 1:
-                raise StaleEntry(f"task {task} has {len(blocks)} solution blocks")
+                raise StaleEntry(
+                    f"task {task} has {len(blocks)} solution blocks. Name one by its function, as "
+                    "in `body.call`, and if need be its class, in `within`"
+                )
             start, end = blocks[0].span("body")
             code = textwrap.indent(textwrap.dedent(body).strip("\n"), blocks[0]["indent"])
             text = f"{text[:start]}{code}\n{text[end:]}"

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from autograder.author.belongings import Belongings, parsed, text_of
-from autograder.author.markers import SOLUTION, owner_of, place_in
-from autograder.author.notebooks import embedded_definitions
+from autograder.author.markers import SOLUTION, place_in
 from autograder.course import matching
 from autograder.errors import GraderFault
 from autograder.settings import at
@@ -20,7 +19,7 @@ def refuse_leaks(own: Belongings) -> None:
     root, files = own.assignment.reference, sorted({*own.task_files.values()})
     named = {*matching(root, *own.assignment.task_files)} & {root / path for path in own.solved}
     problems = [each for path in sorted(named) if path.suffix == ".py" for each in _in_file(path)]
-    problems += [*_copies(own, files), *_outside_the_notebook(own, files)]
+    problems += _copies(own, files)
     if problems:
         raise GraderFault("\n".join(problems))
 
@@ -76,12 +75,3 @@ def _copies(own: Belongings, files: list[str]) -> Iterator[str]:
                         f"{place_in(path, found)}: students get this file, and here it has a copy "
                         f"of the solution of task {block['task']}, outside its markers."
                     )
-
-
-def _outside_the_notebook(own: Belongings, files: list[str]) -> Iterator[str]:
-    if script := own.scripts.get(own.assignment.notebook):
-        for path in files:
-            for block in SOLUTION.finditer(own.solved[path]):
-                if embedded_definitions(script).get(owner_of(block)[0]) != path:
-                    where = place_in(own.assignment.reference / path, block)
-                    yield f"{where}: task {block['task']} is in no [task] cell of {script.name}."

@@ -7,10 +7,12 @@ replaced by that definition's source.
 import ast
 import json
 import re
+import symtable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from autograder.author.markers import SOLUTION, owner_of, place_in
 from autograder.course import Assignment
 from autograder.errors import GraderFault
 from autograder.settings import line_of
@@ -71,3 +73,28 @@ def definition_span(text: str, name: str) -> tuple[int, int] | None:
     while last < len(lines) and lines[last].startswith(" "):
         last += 1
     return len("".join(lines[:first])), len("".join(lines[:last]))
+
+
+def refuse_gaps(script: Path, modules: dict[Path, str]) -> None:
+    """Each of the `modules`' tasks needs a cell, and what it uses of its module needs one too."""
+    homes, problems = embedded_definitions(script), []
+    own = re.findall(r"\w+", re.sub(r"(?m)^#.*", "", script.read_text("utf-8-sig")))
+    for path, text in modules.items():
+        for block in SOLUTION.finditer(text):
+            if not path.match(homes.get(owner_of(block)[0], "no file")):
+                where = place_in(path, block)
+                problems.append(
+                    f"{where}: task {block['task']} is in no [task] cell of {script.name}."
+                )
+        symbols = symtable.symtable(text, path.name, "exec").get_symbols()
+        lacking = {each.get_name() for each in symbols if each.is_local()} - {*own}
+        for definition in ast.parse(text).body:
+            nodes = ast.walk(definition) if getattr(definition, "name", "") in homes else ()
+            for name in sorted({getattr(node, "id", "") for node in nodes} & lacking):
+                where = line_of(script, f"import {getattr(definition, 'name', '')}")
+                problems.append(
+                    f"{where}: this task uses `{name}` of its module, which a [task] cell leaves "
+                    "behind. Import or define it in a cell above."
+                )
+    if problems:
+        raise GraderFault("\n".join(problems))

@@ -11,6 +11,7 @@ from autograder.author.markers import strip_solutions
 from autograder.author.points import readme_of, with_points, worth
 from autograder.course import HOME, PACKAGE, Assignment, assignment_names, matching
 from autograder.errors import GraderFault
+from autograder.settings import read_toml
 
 GRADER = """__init__.py course.py errors.py fingerprint.py goldens.py limits.py settings.py
     tensors.py text.py wire.py writing.py checks/*.py upload/*.py worker/*.py probes/*.py
@@ -55,11 +56,9 @@ def contents(assignment: Assignment) -> tuple[Contents, Contents]:
 
 
 def _without(path: Path, *keys: str) -> bytes:
-    """The TOML file, but for keys that do not concern this release."""
-    document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
-    for key in keys:
-        document.pop(key, None)
-    return document.as_string().encode()
+    """The TOML file, without its comments, or keys that do not concern this release."""
+    tables = read_toml(path) if path.exists() else {}
+    return tomlkit.dumps({key: tables[key] for key in tables if key not in keys}).encode()
 
 
 def _take(root: Path, patterns: str, into: str = "", optional: bool = False) -> Contents:

@@ -15,7 +15,7 @@ from autograder.writing import write_whole
 
 TABLE = re.compile(r"^\| *Task *\|(.*\|)? *Points *\|.*\n(\|.*(\n|\Z))+", re.MULTILINE)
 IN_ALL = re.compile(r"\d[\d.]*(?= points in all)")
-BARE = "# {}\n\n| Task | You write | Points |\n|---|---|--:|\n| Total | | |\n"
+BARE = "# {}\n\n| Task | Title | Points |\n|---|---|--:|\n| Total | | |\n"
 
 
 def worth(assignment: Assignment) -> Grade:
@@ -55,6 +55,8 @@ def with_points(assignment: Assignment, grade: Grade) -> str:
                 waiting[:] = [task for task in waiting if task not in tasks]
                 if not any(named & {*check.tasks} for check in grade.checks) and row[column]:
                     raise GraderFault(f"{at(path, number)}: there is no task {row[0]}.")
+                if "Title" in names and tasks:
+                    row[names.index("Title")] = "; ".join(task.title for task in tasks)
                 row[column] = f"{sum(task.points for task in tasks):g}" if tasks else ""
         totals = [row for row in cells if row[0].strip("*") == "Total"]
         for row in totals:

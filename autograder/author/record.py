@@ -77,7 +77,7 @@ class Recording:
         self.survey = survey = Survey(assignment, layout, seed, self._is_touched, selection)
         renewed = {n: t for n, t in survey.surveyed.items() if not self._holds(n, t)}
         jobs = [Job(n, e, t.questions) for n, t in renewed.items() for e in self._entries(t)]
-        again = [Job(n, None, self._exact(task)) for n, task in survey.surveyed.items()]
+        again = [Job(n, None, self._repeated(task)) for n, task in survey.surveyed.items()]
         work = partial(answer, assignment, layout)
         done = {id(job): found for job, found in on_all_cores(work, again + jobs, "Recording")}
         for job in again:
@@ -105,6 +105,11 @@ class Recording:
     def _exact(self, task: Task) -> list[Question]:
         return [q for q in task.questions if not self.survey.comparisons[q.key].experiment]
 
+    def _repeated(self, task: Task) -> list[Question]:
+        """The first comparison of ready-made checks covers all that their others run."""
+        exact = self._exact(task)
+        return [q for q in exact if not q.check.ready_made or q.key.endswith("values#0")]
+
     def _authored(self, task: Task) -> dict[str, str]:
         """Its checks' files, and the probes and helpers that those name, and that these name."""
         modules = {p: Path(p).stem for p in self._sources if re.match(r"tests/.*\.py$", p)}
@@ -118,11 +123,14 @@ class Recording:
     def _digest(self, task: Task, *more: Any) -> str:
         """Of `more`, and of what both kinds of digest cover."""
         entries = [
-            [[each.edit, each.body, each.within] for each in entry.lineage]
-            + [entry.id, entry.hint, bool(entry.base), self.catalogue.is_refused(entry)]
-            for entry in self._entries(task)
+            [entry.id, entry.hint, *([each.edit, each.body, each.within] for each in entry.lineage)]
+            for entry in self.catalogue.entries
+            if entry.task in task.checks[0].tasks and (entry.differs or entry.hint)
         ]
-        return digest(wire.dumps([_harness("probes"), self.assignment.packages, entries, *more]))
+        accept = [self.assignment.accept.get(each) for each in task.checks[0].tasks]
+        return digest(
+            wire.dumps([_harness("probes"), self.assignment.packages, accept, entries, *more])
+        )
 
     def _checks_digest(self, task: Task) -> str:
         keys = [check.key for check in task.checks]

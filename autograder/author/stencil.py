@@ -5,6 +5,7 @@ from pathlib import Path
 
 from autograder.author.belongings import Belongings
 from autograder.author.leaks import refuse_leaks
+from autograder.author.notebooks import refuse_gaps
 from autograder.course import Assignment, assignment_names, digest
 from autograder.errors import GraderFault
 from autograder.writing import write_whole
@@ -21,6 +22,10 @@ class Stencil:
         self.student, self.files = self.course / "student", dict[Path, bytes]()
         for assignment in assignments:
             refuse_leaks(own := Belongings(assignment))
+            if script := own.scripts.get(assignment.notebook):
+                refuse_gaps(
+                    script, {assignment.reference / p: own.solved[p] for p in own.layout.files}
+                )
             solved = own.notebooks(own.solved)
             self.files |= {self.student / path: content for path, content in own.stencil.items()}
             self.files |= {assignment.reference / n: text.encode() for n, text in solved.items()}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 
 from autograder import wire
@@ -169,7 +170,8 @@ class Survey(CheckFixtures):
             self._unasked.discard(item.nodeid)
         if failure := call.excinfo:
             why = self._located(failure.value)
-            self.faults.append(f"{place_of(item)} fails on the reference.\n{why}")
+            advice = getattr(item.cls, "ADVICE", "")
+            self.faults.append(f"{place_of(item)} fails on the reference.\n{why}\n{advice}".strip())
             item.session.shouldstop = "one at a time"
         return (yield)
 
@@ -188,7 +190,13 @@ class Survey(CheckFixtures):
         results = [*map(first_option, self._answers(comparison.probe, cases))]
         if faults := departures(comparison, cases, results, results):
             raise GraderFault(told(check, verdict_on(comparison, faults, len(cases))))
-        self.comparisons[key], task.results[key], split = comparison, results, len(public)
+        split = len(public)
+        if check.ready_made:  # where the task has no answer, as for 0 / 0, any will do
+            kept = [index for index, result in enumerate(results) if not _has_nan(result)]
+            if (split := sum(index < split for index in kept)) < len(public) / 2:
+                raise GraderFault("It gives NaN for most of the cases.")
+            cases, results = ([each[index] for index in kept] for each in (cases, results))
+        self.comparisons[key], task.results[key] = comparison, results
         task.questions.append(Question(key, check, comparison.probe, cases[:split], cases[split:]))
 
     def observe(self, probe: Probe, case: Case) -> Any:
@@ -209,6 +217,13 @@ class Survey(CheckFixtures):
             task.files.update([file, *outcome["files"]])
             task.functions.update(outcome["functions"])
         return [each["result"] if isinstance(each, dict) else each for each in outcomes]
+
+
+def _has_nan(value: Any) -> bool:
+    if isinstance(value, dict | list | wire.OneOf):
+        parts: Any = getattr(value, "options", value)
+        return any(map(_has_nan, parts.values() if isinstance(parts, dict) else parts))
+    return isinstance(value, float | np.ndarray) and bool(np.isnan(value).any())
 
 
 def first_option(outcome: Any) -> Any:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from autograder import wire
-from autograder.checks.relations import Row, exact_relation, flat, growth, observation
+from autograder.checks.arguments import ignored, misread
+from autograder.checks.relations import Row, bare, exact_relation, flat, growth, observation
 from autograder.checks.traits import groups_in, shared_trait
 from autograder.judge.compare import same
 from autograder.judge.exact import type_of
@@ -79,65 +80,43 @@ def _has_worked(found: Diagnosis, run: Run) -> bool:
 def _diagnosis(checks: Any, run: Run) -> Diagnosis:
     """Where the task treats each entry alone, so does this, and how they combine is left out."""
     rows = [*{wire.dumps(row.case): row for row in _rows(run)}.values()]
-    if checks.axes():
-        alone = bool(_reductions(checks, rows, "wanted"))
-        rows = [row for row in rows if alone == (max(checks.lengths(row.case)) == 1)]
-        rows = [Row(r.case, _bare(r.got), _bare(r.wanted)) for r in rows] if alone else rows
-    wrong = {index for index, row in enumerate(rows) if not same(row.wanted, row.got)}
-    ran = [row for row in rows if not isinstance(row.got, wire.Raised)]
-    right = 1 - len(wrong) / len(rows)
-    if not wrong or all(isinstance(rows[index].got, wire.Raised) for index in wrong):
-        return Diagnosis([], right)  # the exact values report an exception
-    if len({wire.dumps(row.got) for row in ran}) == 1 < len(ran):
-        return Diagnosis([as_cause("It gives the same result whatever its arguments are.")], 0)
-    if words := exact_relation(ran):
-        return Diagnosis([as_cause(f"Its result {words}.")], len(ran) / len(rows))
-    if words := _rearranged(ran, run):
-        return Diagnosis([as_cause(words)], len(ran) / len(rows))
-    found = _by_kind_of_input(ran)
-    found.sound *= len(ran) / len(rows)
-    if ignored := _ignored(ran):
-        return Diagnosis([Cause(Kind.IGNORES, {"names": ignored})], found.sound)
+    if not checks.axes():
+        return _explained(rows, run)
+    cut = _dissection(checks, rows)
+    batches = [row for row in rows if max(checks.lengths(row.case)) > 1]
+    singles = [
+        Row(row.case, bare(row.got), bare(row.wanted))
+        for row in rows
+        if max(checks.lengths(row.case)) == 1 and not any(row is entry for entry in cut)
+    ]
+    if _reductions(checks, rows, "wanted"):
+        return _explained(singles, run)
+    found = _explained(batches, run)
+    telling = len({wire.dumps(row.wanted) for row in singles}) > len(singles) / 2
+    if found.sound < 1 and telling and all(same(row.wanted, row.got) for row in singles):
+        said = "It is right for a single entry, so the fault is in how it combines several."
+        return Diagnosis([c for c in found.causes if not c.tentative] or [maybe(said)], 0.5)
     return found
 
 
-def _bare(result: Any) -> Any:
-    return result.item() if isinstance(result, np.ndarray) and result.size == 1 else result
-
-
-def _ignored(rows: list[Row]) -> list[str]:
-    """The arguments that move the task's result and never the student's."""
-    ignored = []
-    for name in rows[0].case:
-        twins: dict[bytes, list[Row]] = {}
-        for row in rows:
-            twins.setdefault(wire.dumps(row.case | {name: None}), []).append(row)
-        pairs = [(first, other) for first, *others in twins.values() for other in others]
-        matters = sum(not same(first.wanted, other.wanted) for first, other in pairs)
-        if matters > 1 and all(same(first.got, other.got) for first, other in pairs):
-            ignored.append(name)
-    return ignored
-
-
-def _rearranged(rows: list[Row], run: Run) -> str | None:
-    """Whether it gives the task's results when its arguments are swapped, or are transposed."""
-
-    def turned(x: Any) -> Any:
-        return np.ascontiguousarray(x.swapaxes(-1, -2)) if np.ndim(x) > 1 else x
-
-    def is_right(cases: list[Case], back: Any = _bare) -> bool:
-        outcomes = zip(rows, run.outcomes(cases), strict=True)
-        return all(same(_bare(row.wanted), _bare(back(got))) for row, got in outcomes)
-
-    for a, b in itertools.combinations(rows[0].case, 2):
-        alike = all(type(row.case.get(a)) is type(row.case.get(b, ...)) for row in rows)
-        if alike and is_right([r.case | {a: r.case[b], b: r.case[a]} for r in rows]):
-            return f"It has `{a}` and `{b}` in each other's places."
-    if any(isinstance(x, np.ndarray) and x.size > 1 for x in rows[0].case.values()):
-        cases = [{name: turned(x) for name, x in row.case.items()} for row in rows]
-        if is_right(cases, lambda y: turned(y) if isinstance(y, np.ndarray) else y):
-            return "It works along the wrong one of the last two axes."
-    return None
+def _explained(rows: list[Row], run: Run) -> Diagnosis:
+    ran = [row for row in rows if not isinstance(row.got, wire.Raised)]
+    running = len(ran) / len(rows)
+    if all(same(row.wanted, row.got) for row in ran):
+        return Diagnosis([], running)  # the exact values report any exception
+    if len({wire.dumps(row.got) for row in ran}) == 1 < len(ran):
+        return Diagnosis([as_cause("It gives the same result whatever its arguments are.")], 0)
+    for name in ran[-1].case:
+        if all(same(bare(row.case.get(name)), bare(row.got)) for row in ran):
+            return Diagnosis([as_cause(f"It returns `{name}` as it is.")], 0)
+    if words := exact_relation(ran):
+        return Diagnosis([as_cause(f"Its result {words}.")], running)
+    if words := misread(ran, run):
+        return Diagnosis([as_cause(words)], running)
+    found = _by_kind_of_input(ran)
+    if names := ignored(ran, run):
+        return Diagnosis([Cause(Kind.IGNORES, {"names": names})], found.sound * running)
+    return Diagnosis(found.causes, found.sound * running)
 
 
 def _by_kind_of_input(rows: list[Row]) -> Diagnosis:
@@ -179,14 +158,23 @@ def combining(checks: Any, run: Run) -> Iterator[str]:
     assert (got or not wanted) and _has_worked(_diagnosis(checks, run), run)
 
 
+def _dissection(checks: Any, rows: list[Row]) -> list[Row]:
+    """A batch and then each of its entries, if the task has a result for all of those."""
+    by_case = {wire.dumps(row.case): row for row in rows}
+    for batch in (
+        row for row in rows[: len(checks.examples) + 1] if max(checks.lengths(row.case)) > 1
+    ):
+        with suppress(KeyError):
+            return [batch, *(by_case[wire.dumps(case)] for case in checks.entries(batch.case))]
+    return []
+
+
 def _reductions(checks: Any, rows: list[Row], side: str) -> list[str]:
-    """The ways in which the first batch's result comes from those of its entries alone."""
-    batch = next(row for row in rows if max(checks.lengths(row.case)) > 1)
-    results = {wire.dumps(row.case): getattr(row, side) for row in rows}
-    found = []
+    """The ways in which a batch's result comes from those of its entries alone."""
+    found, cut = [], _dissection(checks, rows)
     with suppress(TypeError, ValueError):
-        entries = [flat(results[wire.dumps(case)]).item() for case in checks.entries(batch.case)]
-        table, whole = np.reshape(entries, checks.lengths(batch.case)), flat(getattr(batch, side))
+        whole, *entries = (flat(getattr(row, side)) for row in cut)
+        table = np.reshape([entry.item() for entry in entries], checks.lengths(cut[0].case))
         for words, values in _ways(table, checks.axes()):
             if values.size == whole.size and np.allclose(values.ravel(), whole, 1e-4, 1e-6):
                 found.append(words)

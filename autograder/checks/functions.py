@@ -1,5 +1,6 @@
 """The checks of any function. An author says what it takes, and they are made from that."""
 
+import itertools
 from functools import partial
 from typing import Any, ClassVar
 
@@ -7,14 +8,14 @@ import numpy as np
 
 from autograder.checks import function_ideas
 from autograder.checks.cases import Generator, examples_of, pick
-from autograder.checks.ready_made import LARGE, ReadyMade, axes_of, drawn
+from autograder.checks.ready_made import LARGE, ReadyMade, axes_of, drawn, narrowed
 from autograder.judge.asking import Probe, Student
 from autograder.judge.verdict import Case, Cause, Kind
 
 LENGTHS = [(3, 4, 2), (4, 4, 4), (1, 1, 1), (2, 1, 3), (1, 5, 2), (5, 3, 2)]
 SCALES = (1.0, 3.0, 0.3)
 PLAIN_CASES = 80  # enough to tell what the wrong ones have in common from chance
-TWINS = 6  # for each argument, pairs of cases that differ in it alone
+TWINS = 12  # for each argument, pairs of cases that differ in it alone
 
 
 class FunctionChecks(ReadyMade):
@@ -26,6 +27,7 @@ class FunctionChecks(ReadyMade):
     """
 
     SUBJECT = "function"
+    ADVICE = "If the task has no such case, narrow `inputs`. For NumPy, set `tensors = False`."
     function: str
     inputs: ClassVar[Any]
     examples: ClassVar[list[Case]] = []  # edge cases that the task's docstring states
@@ -56,7 +58,7 @@ class FunctionChecks(ReadyMade):
 
     def check_values(self, student: Student) -> None:
         """{} gives exactly the task's values."""
-        student.matches(self.probe(), *self.examples, drawn=self.varied)
+        student.matches(self.probe(), *self.given, drawn=self.varied)
         if self.axes():
             small = Cause(Kind.ONLY_SMALL)
             large = partial(self.drawn, lengths=[[LARGE, 2], [2, LARGE, 3]])
@@ -74,11 +76,13 @@ class FunctionChecks(ReadyMade):
     def check_inputs(self, student: Student) -> None:
         """{} is right on each kind of input."""
         idea = partial(function_ideas.each_kind, self)
-        student.shows(self.probe(), idea, *self.examples, drawn=self.varied)
+        student.shows(self.probe(), idea, *self.given, drawn=self.dissected)
 
     def check_combining(self, student: Student) -> None:
         """{} combines the entries of its tensors as the task does."""
-        student.shows(self.probe(), partial(function_ideas.combining, self), drawn=self.varied)
+        student.shows(
+            self.probe(), partial(function_ideas.combining, self), *self.given, drawn=self.dissected
+        )
 
     def check_trains(self, student: Student) -> None:
         """{} passes gradients on, and runs under tf.function."""
@@ -106,16 +110,30 @@ class FunctionChecks(ReadyMade):
                     case[name] = case[name] * np.float32(SCALES[number % 5 % 3])
         return cases
 
+    @property
+    def given(self) -> list[Case]:
+        """The examples. A tensor may be written as lists."""
+        return [
+            case | {name: narrowed(case[name]) for name in self.shaped() if name in case}
+            for case in self.examples
+        ]
+
     def varied(self, rng: Generator) -> list[Case]:
-        """With tensors: whole batches, then the first one's entries alone, then other entries."""
-        batches = self.drawn(rng, 2 * LENGTHS) if self.axes() else []
-        singles = self.drawn(rng, [[1]] * PLAIN_CASES)
+        """Whole batches, if it takes tensors; cases of one entry; and twins of some of each."""
+        groups = [self.drawn(rng, 4 * LENGTHS)] if self.axes() else []
+        groups.append(self.drawn(rng, [[1]] * PLAIN_CASES))
         twins = [
             case | {name: other[name]}
             for name in (self.inputs if isinstance(self.inputs, dict) else ())
-            for case, other in zip(singles[:TWINS], singles[::-1], strict=False)
+            for cases in groups
+            for case, other in zip(cases[-TWINS:], cases[-TWINS - len(LENGTHS) :], strict=False)
         ]
-        return [*batches, *(self.entries(batches[0]) if batches else []), *singles, *twins]
+        return [*itertools.chain(*groups), *twins]
+
+    def dissected(self, rng: Generator) -> list[Case]:
+        """With the first batch's entries. The task may have no such case, so none is graded."""
+        cases = self.varied(rng)
+        return cases + (self.entries(cases[0]) if self.axes() else [])
 
     def entries(self, batch: Case) -> list[Case]:
         """A case for each position along the axes that vary."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from autograder.judge.compare import same
 from autograder.judge.experiment import Run
 from autograder.judge.gating import compare_gates, read_gates
 from autograder.judge.miswiring import Miswiring, compare_wiring
@@ -47,12 +48,13 @@ def trains(layer: Any, case: Case, found: Any, accepted: list[Any]) -> Cause | N
     if accepted[0]["weights"] and not (found["weights"] or found["frozen"] or found["untracked"]):
         return _about(layer, Cause(Kind.NO_WEIGHTS, tentative=True))
     for name, kind in OBSTACLES.items():
-        if names := found[name]:
+        if (names := found[name]) and not accepted[0][name]:
             # The wiring explains a part that is idle, but not the layer's own weights.
             tentative = name == "stuck" or (name == "idle" and names != [layer.layer])
-            return _about(
-                layer, Cause(kind, {"names": names} if names is not True else {}, tentative)
-            )
+            return _about(layer, Cause(kind, {"names": names}, tentative))
+    for start in accepted[0]["starts"]:
+        if not any(same(start, own) for own in found["starts"]):
+            return _about(layer, Cause(Kind.START, {"number": start}))
     return None
 
 
@@ -150,6 +152,9 @@ class _Sight:
             return False
         tensors = [each for each in cause.facts.values() if isinstance(each, list)]
         named = {getattr(place, "kind", "") for each in tensors for place in each}
+        numbered = any(getattr(place, "number", 0) for each in tensors for place in each)
+        if self.by_hand and self._unread and numbered and cause.kind in (Kind.LEFT_OUT, Kind.ADDED):
+            return False  # with nothing known between them, like parts may be paired wrongly
         of_weights = kinds & self._reshaped or named & self._recounted
         return not (self.by_hand and (of_weights or cause.kind is Kind.UNREADABLE))
 

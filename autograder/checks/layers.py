@@ -31,6 +31,7 @@ class LayerChecks(ReadyMade):
     """
 
     SUBJECT = "layer"
+    ADVICE = "If the task has no such case, narrow `sizes` or `inputs`, or set `longest`."
     layer: str
     sizes: ClassVar[dict[str, list[Any]]] = {}  # the constructor's arguments, each with its choices
     inputs: ClassVar[dict[str, Any]]
@@ -40,7 +41,7 @@ class LayerChecks(ReadyMade):
     stand_ins: ClassVar[dict[str, list[Any]]] = {}
     forbidden: ClassVar[list[str]] = []  # the libraries' finished versions of the task
     also: ClassVar[list[dict[str, Any]]] = []  # more sizes, such as large ones
-    longest: ClassVar[dict[str, int]] = {}  # for axes that cannot be LARGE
+    longest: ClassVar[dict[str, Any]] = {}  # for axes that cannot be LARGE: a number, or a size
     steps: str = ""  # the axis that may be taken a step at a time; the wiring is read on one step
     biases: bool = False  # whether they are required. If not, they are set to zero.
     optional: ClassVar[set[str]] = set()  # such as "Dropout"
@@ -73,7 +74,7 @@ class LayerChecks(ReadyMade):
         student.shows(probe("wiring"), partial(layer_ideas.parts, self), drawn=self.traced)
 
     def check_wiring(self, student: Student) -> None:
-        """Each part of {} gets what it should, and dropout acts only in training."""
+        """Each part of {} gets what it should, in training and outside it."""
         student.shows(probe("wiring"), partial(layer_ideas.wiring, self), drawn=self.traced)
 
     def check_trains(self, student: Student) -> None:
@@ -116,7 +117,8 @@ class LayerChecks(ReadyMade):
 
     def large(self) -> list[Case]:
         """The batch is large, and then all the other axes."""
-        batch, *others = (self.longest.get(name, LARGE) for name in self.axes)
+        limits = (self.longest.get(name, LARGE) for name in self.axes)
+        batch, *others = (min(self.sizes.get(limit, [limit])) for limit in limits)
         return [self.case(lengths=[batch, 1, 2]), *[self.case(lengths=[1, *others])] * bool(others)]
 
     def other_sizes(self) -> list[Case]:

@@ -22,6 +22,7 @@ class ReadyMade:
     """A subclass that names its subject gets a check for each `check_` method with a share."""
 
     SUBJECT: ClassVar[str]  # the setting that names what is checked
+    ADVICE: ClassVar[str]  # for an author whose reference fails
     points: float  # in all, with those of the subclass's own checks
 
     @classmethod
@@ -105,12 +106,14 @@ def drawn(form: Any, rng: Generator, lengths: dict[Any, int]) -> Any:
     return form(rng, lengths) if callable(form) else normal(rng, *(lengths.get(a, a) for a in form))
 
 
-def ids(*axes: str, below: str | int, padded: bool = False) -> Callable[..., np.ndarray]:
+def ids(*axes: str | int, below: str | int, padded: bool = False) -> Callable[..., np.ndarray]:
     """An input of token ids, from 1 up to the size `below`. Later rows may end in padding, 0."""
 
     def draw(rng: Generator, lengths: dict[Any, int]) -> np.ndarray:
-        shape = [lengths[axis] for axis in axes]
-        found = rng.integers(1, lengths.get(below, below), shape, dtype=np.int32)  # type: ignore[arg-type]
+        if not isinstance(top := lengths.get(below, below), int) or top < 2:
+            raise GraderFault(f"`below={below!r}` must be a number above 1, or one of the `sizes`.")
+        shape: Any = [lengths.get(axis, axis) for axis in axes]
+        found = rng.integers(1, top, shape, dtype=np.int32)
         for number, row in enumerate(found if padded else []):
             row[max(1, len(row) - number % 3) :] = 0
         return found
@@ -123,8 +126,13 @@ def tensor(*axes: str | int, by: Callable[[Generator, tuple[int, ...]], Any]) ->
     """An input of this shape that `by(rng, shape)` draws, such as probabilities or a mask."""
 
     def draw(rng: Generator, lengths: dict[Any, int]) -> np.ndarray:
-        found = np.asarray(by(rng, tuple(lengths.get(axis, axis) for axis in axes)))  # type: ignore[arg-type]
-        return found.astype({"f": "float32", "i": "int32"}.get(found.dtype.kind, found.dtype))
+        return narrowed(by(rng, tuple(lengths.get(axis, axis) for axis in axes)))  # type: ignore[arg-type]
 
     vars(draw)["axes"] = axes
     return draw
+
+
+def narrowed(values: Any) -> np.ndarray:
+    """An array in 32 bits, as TensorFlow has them."""
+    found = np.asarray(values)
+    return found.astype({"f": "float32", "i": "int32"}.get(found.dtype.kind, found.dtype))

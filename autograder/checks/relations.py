@@ -53,6 +53,11 @@ def _sorted(items: Any) -> list[str]:
     return sorted(map(repr, items.items() if isinstance(items, dict) else items))
 
 
+def bare(result: Any) -> Any:
+    """The one number of a result that has one, whatever its shape."""
+    return result.item() if isinstance(result, np.ndarray) and result.size == 1 else result
+
+
 def flat(value: Any) -> np.ndarray:
     """Raises unless it is all numbers."""
     if (found := np.asarray(value)).dtype.kind not in "iuf":
@@ -91,6 +96,9 @@ def _between_numbers(rows: list[Row]) -> Iterator[str]:
         yield f"is {factor:.3g} times {ASKED}"
     if fits(wanted + (shift := np.mean(got - wanted))):
         yield f"is too {'large' if shift > 0 else 'small'} by {abs(shift):.3g}"
+    if (wanted > 0).all() and (got > 0).all():
+        power = np.log(got) @ np.log(wanted) / (np.log(wanted) @ np.log(wanted))
+        yield from [f"is {ASKED}, to the power of {power:.3g}"] * fits(wanted**power)
     named = [numbers_in(row.case) | _lengths(row.case) for row in rows]
     for name in (name for name in named[0] if all(name in each for each in named)):
         x = spread([each[name] for each in named])
@@ -123,7 +131,7 @@ def observation(rows: list[Row]) -> str | None:
         if not np.isfinite(got).any():
             return "is NaN or infinite"
         if len(rows) >= ENOUGH and len({*got}) == 1:
-            return f"is always {got[0]:.3g}"
+            return f"is always {got[0] + 0:.3g}"
         if words := growth(rows):
             return words
         if (got < 0).all() and (wanted >= 0).all():

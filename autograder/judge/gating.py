@@ -51,7 +51,7 @@ def _table(x: np.ndarray) -> np.ndarray:
 
 def _terms(target: np.ndarray, known: dict[Source, np.ndarray]) -> dict[Term, float] | None:
     """Tries the simpler routes first. Two columns are enough, since all are wired alike."""
-    columns, blocks = [0, target.shape[1] - 1], dict[Term, list[np.ndarray]]()
+    columns, blocks = [target.shape[1] // 2, target.shape[1] - 1], dict[Term, list[np.ndarray]]()
 
     def fit(terms: list[Term]) -> list[np.ndarray] | None:
         solved = []

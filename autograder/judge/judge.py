@@ -78,10 +78,10 @@ class Judge:
                 return
         with memory_capped(limits.JUDGING_BYTES, Failed(Verdict(remark=Remark.TOO_LARGE))):
             self._settle_alone(comparison, key)
-        others = [check for check in (exact, *ideas) if check is not self._check]
-        no_work = others and all(check.status == "failed" and not check.score for check in others)
-        if comparison.needs_work and no_work:
-            raise Failed(Verdict(remark=Remark.UNMEASURED))
+        if comparison.needs_work:
+            others = [check for check in (exact, *ideas) if check is not self._check]
+            if others and all(check.status == "failed" and not check.score for check in others):
+                raise Failed(Verdict(remark=Remark.UNMEASURED))
 
     def _settle_alone(self, comparison: Comparison, key: str) -> None:
         if self._passed(comparison.probe.uses):

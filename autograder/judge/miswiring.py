@@ -30,7 +30,8 @@ class Miswiring:
 def compare_wiring(own: list[Part], task: list[Part], optional: set[str]) -> Miswiring:
     """Parts of the `optional` kinds may be anywhere, or nowhere.
 
-    Parts are paired in the order of their calls, and then anew, a kind at a time, while that helps.
+    Parts are paired in the order of their calls, or by their places among the others, and then
+    anew, a kind at a time, while that helps.
     """
     kinds = sorted({part.kind for part in own + task} - optional)
     choices = [_pairings(own, task, kind) for kind in kinds]
@@ -40,13 +41,31 @@ def compare_wiring(own: list[Part], task: list[Part], optional: set[str]) -> Mis
         pairs = (pair for each, n in zip(choices, chosen, strict=True) for pair in each[n].items())
         return _Comparison(own, task, dict(pairs), optional).result()
 
-    best, before = (0,) * len(kinds), None
-    while best != before and result(best).distance:
-        before = best
-        for k, each in enumerate(choices):
-            others = ((*best[:k], n, *best[k + 1 :]) for n in range(len(each)))
-            best = min(best, *others, key=lambda chosen: result(chosen).distance)
-    return result(best)
+    def improved(best: tuple[int, ...]) -> tuple[int, ...]:
+        before = None
+        while best != before and result(best).distance:
+            before = best
+            for k, each in enumerate(choices):
+                others = ((*best[:k], n, *best[k + 1 :]) for n in range(len(each)))
+                best = min(best, *others, key=lambda chosen: result(chosen).distance)
+        return best
+
+    depths = [[len(_ancestors(side, index)) for index in range(len(side))] for side in (own, task)]
+    heights = [_heights(side) for side in (own, task)]
+
+    def shift(pairing: Pairing) -> tuple[int, int]:
+        gaps = (abs(m[0][o] - m[1][t]) for o, t in pairing.items() for m in (depths, heights))
+        return -len(pairing), sum(gaps)
+
+    by_place = tuple(min(range(len(each)), key=lambda n: shift(each[n])) for each in choices)
+    starts = dict.fromkeys([(0,) * len(kinds), by_place])
+    return min((result(improved(start)) for start in starts), key=lambda found: found.distance)
+
+
+def _heights(parts: list[Part]) -> list[int]:
+    """How many parts each one leads to."""
+    above = [_ancestors(parts, index) for index in range(len(parts))]
+    return [sum(index in each for each in above) for index in range(len(parts))]
 
 
 def _is_wrapper(part: Part) -> bool:
@@ -115,8 +134,8 @@ class _Comparison:
 
     def result(self) -> Miswiring:
         unpaired = [*self._unpaired()]
-        unused = [self._unused(i) for i in self.pairing if not (self.own[i].used or unpaired)]
-        feeds = [*self._feeds()] or unused
+        unused = (self._unused(i) for i in self.pairing if not (self.own[i].used or unpaired))
+        feeds = [*self._feeds()] or [*unused]
         causes = merged([*unpaired, *self._settings(), *feeds])
         absent = sum(cause.kind is Kind.MISSING for cause in unpaired)
         present = 1 - absent / max(sum(map(self._counts, self.task)), 1)
@@ -181,9 +200,8 @@ class _Comparison:
                 continue
             earlier = {i for i in _ancestors(self.task, index) if not _is_wrapper(self.task[i])}
             latest = earlier.difference(*(_ancestors(self.task, i) for i in earlier))
-            yield Cause(
-                Kind.MISSING, facts | {"after": [*map(self._place, sorted(latest))] or wanted}
-            )
+            after = [] if part.kind == "activation" else [*map(self._place, sorted(latest))]
+            yield Cause(Kind.MISSING, facts | {"after": after or wanted})
         for index in extra:
             on = self._sources(self.got[index][0])
             yield Cause(Kind.EXTRA, {"part": _any_such(self.own[index]), "on": on})
@@ -311,10 +329,7 @@ def _extent(cause: Cause) -> float:
     got, wanted = (cause.facts.get(name) for name in ("got", "wanted"))
     is_unmoved = got == wanted and cause.facts.get("other") in (None, cause.facts.get("part"))
     tensors = sum(len(each) for each in cause.facts.values() if isinstance(each, list))
-    if cause.kind in (
-        Kind.MOVED,
-        Kind.REPLACED,
-    ):  # it is two things: something too many, and something lacking
+    if cause.kind in (Kind.MOVED, Kind.REPLACED):  # something too many, and something lacking
         return 1.3 * (1 + is_unmoved) + 0.1 * cause.facts["times"]
     return 1 + 0.1 * cause.facts["times"] + 0.01 * tensors
 

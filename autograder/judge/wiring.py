@@ -98,10 +98,11 @@ class _Reader:
             return None
         if not x.any():
             return Feed({})
-        spread = {source: _spread(y, x) for source, y in self.known.items()}
-        alike = {source: y for source, y in spread.items() if y.size == x.size}
-        if terms := _fit(x, alike):
-            return Feed(terms)
+        for spreading in (_over_examples, _over_positions):
+            spread = {source: spreading(y, x) for source, y in self.known.items()}
+            alike = {source: y for source, y in spread.items() if y.size == x.size}
+            if terms := _fit(x, alike):
+                return Feed(terms)
         if self.unread == MOST_UNREAD:
             return None
         found = self._copied(x) or self._stepped(x, alike) or self._multiplied(x, alike)
@@ -157,7 +158,16 @@ class _Reader:
         return None
 
 
-def _spread(y: np.ndarray, x: np.ndarray) -> np.ndarray:
+def _over_examples(y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """One vector for each position may be added in every example."""
+    return (
+        np.broadcast_to(y, x.shape)
+        if x.ndim > 2 and y.shape in (x.shape[1:], (1, *x.shape[1:]))
+        else y
+    )
+
+
+def _over_positions(y: np.ndarray, x: np.ndarray) -> np.ndarray:
     """One vector for each example may be added at every position."""
     fits = y.ndim == 2 < x.ndim and y.shape == (len(x), x.shape[-1])
     return np.broadcast_to(np.expand_dims(y, (*range(1, x.ndim - 1),)), x.shape) if fits else y

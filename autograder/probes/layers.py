@@ -27,8 +27,11 @@ def learn(
         form |= form_of(submission.original(submission.file, name))
     made = specimen(submission, sizes, fixture).built(inputs)
     # A vector that is made by hand and starts at zero is a bias.
-    kernels = zip(made.anatomy.kernels, made.as_made or [], strict=True)
-    fixture["roles"] = [shape_of(k.weight) for k, start in kernels if np.any(start)]
+    starts = [s if s.ndim > 1 or s.any() else None for s in map(np.squeeze, made.as_made or [])]
+    roles = [start for start in starts if start is not None]
+    fixture["roles"] = [start.shape for start in roles]
+    fixture["gains"] = [n for n, start in enumerate(roles) if start.ndim == 1 and not np.ptp(start)]
+    fixture["bias weights"] = made.anatomy.bias_weights(starts)
     next(made.each_loaded())
     with hearing_activations() as heard:
         fixture["digest"] = _digest(made.run(inputs, **_mode(mode)))
@@ -112,8 +115,13 @@ def training(
 ) -> Fields:
     made = specimen(submission, sizes, fixture).built(inputs)
     # Matrices that start at zero may never leave it.
-    made.assign([start if start.ndim > 1 else pattern(*start.shape) for start in made.as_made])  # type: ignore[union-attr]
-    return learning.obstacles(made, inputs, other_inputs)
+    made.assign(
+        [start if start.ndim > 1 else pattern(*start.shape) for start in made.as_made or []]
+    )
+    constants = {
+        float(x.flat[0]) for x in made.as_made or [] if x.squeeze().ndim == 1 and not np.ptp(x)
+    }
+    return learning.obstacles(made, inputs, other_inputs) | {"starts": sorted(constants - {0})}
 
 
 def wiring(
@@ -127,7 +135,7 @@ def wiring(
     """What each part gets and gives, as far as the layer runs. The judge reads the wiring."""
     made, results, found = specimen(submission, sizes, fixture), None, {}
     with suppress(Exception):  # other checks report that
-        made.built(inputs).assign([*made.arrangements(), made.as_made][0], distinct=True)  # type: ignore[arg-type]
+        made.built(inputs).assign([*made.arrangements(), made.as_made or []][0], distinct=True)
     with listening(distinct=True) as heard, suppress(Exception):
         results = made.run(inputs, training=training)
     calls, tracked = heard.calls[:MOST_CALLS], weights_of(made.layer)
@@ -200,6 +208,8 @@ def _settings(call: Call, fixture: Fields) -> Fields:
     if not isinstance(call.part, StandIn):
         if 0.999 * lowest < settings.get("epsilon", 0) < 1.001 * highest:
             settings["epsilon"] = f"{lowest:g} to {highest:g}"
-        if not fixture["biases"]:
+        if not fixture["biases"] or fixture["gated"]:  # of the maps into a gate, any may have it
             settings.pop("use_bias", None)
+        if {*settings.get("kernel_size", ())} == {1}:
+            settings.pop("padding", None)
     return settings

@@ -7,7 +7,14 @@ import numpy as np
 import tensorflow as tf
 
 from autograder.probes.compiling import compile_for, decorated, decorators_on
-from autograder.probes.keras_hooks import kind_of, layers_in, listening, pattern, weights_of
+from autograder.probes.keras_hooks import (
+    kind_of,
+    layers_in,
+    listening,
+    name_of,
+    pattern,
+    weights_of,
+)
 from autograder.probes.roles import shape_of
 from autograder.probes.specimen import Specimen, Tensors, differ
 from autograder.tensors import changed, leaves
@@ -47,12 +54,13 @@ def obstacles(made: Specimen, inputs: Tensors, other_inputs: Tensors) -> dict[st
         by_weight, by_input = backward(made, inputs, trainable)
     if any(call.part and id(call.part.weights[0]) not in owners for call in heard.calls):
         raise Unfit("Some of its weights are not the layer's own.")  # the wiring says which
-    lost_to_decorator = False
+    lost_to_decorator = set()
     for batch in (inputs, other_inputs) if decorated else ():  # a trainer's batches vary in shape
         with decorators_on():
             kept, _ = backward(made, batch, trainable)
-        pairs = zip(kept, by_weight, strict=True)
-        lost_to_decorator |= any(new is None and old is not None for new, old in pairs)
+        for weight, new, old in zip(trainable, kept, by_weight, strict=True):
+            if new is None and old is not None:
+                lost_to_decorator.add(owners[id(weight)])
     compile_for(lambda given: made.run(given, training=True), [changed(inputs, tf.constant)])
 
     def matters(weight: Any) -> bool:
@@ -76,8 +84,8 @@ def obstacles(made: Specimen, inputs: Tensors, other_inputs: Tensors) -> dict[st
     }
     return {name: sorted({owners[id(w)] for w in found}) for name, found in faulty.items()} | {
         "weights": len(trainable),
-        "untracked": bool(made.untracked),
-        "lost to decorator": lost_to_decorator,
+        "untracked": [name_of(variable) for variable in made.untracked],
+        "lost to decorator": sorted(lost_to_decorator),
         "inputs cut off": [
             name
             for name, gradient in by_input.items()

@@ -1,11 +1,12 @@
 """Give a layer the reference's weights, whatever its parts are called and however it holds them.
 
 A role is one of the reference's kernels. A layer may hold it transposed, joined to others or in
-pieces. Biases and norms need no roles: all vectors of one name and size get the same values.
+pieces. Biases and norms need no roles: all vectors of one kind and size get the same values.
 """
 
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -16,7 +17,8 @@ from autograder.probes.keras_hooks import is_part, layers_in, name_of, weights_o
 from autograder.probes.stand_ins import StandIn
 
 Shape = tuple[int, ...]
-Arrangement = list[np.ndarray | None]  # for each kernel its values, or None if it is a bias
+Arrangement = Sequence[np.ndarray | None]  # for each kernel its values, or None if it is a bias
+Pool = list[np.ndarray]  # roles that no kernel has yet
 MOST_JOINED = 4
 
 
@@ -35,48 +37,74 @@ def _in_matrices(kernels: list[Kernel]) -> int:
 
 
 class Anatomy:
-    """A built layer's weights, but for those of its stand-ins."""
+    """A built layer's weights, but for its stand-ins'. `sizes` are what it was made with."""
 
-    def __init__(self, layer: Any, untracked: list[Any]) -> None:
+    def __init__(self, layer: Any, untracked: list[Any], sizes: list[Any]) -> None:
         inner = layers_in(layer)
         skipped = {id(w) for each in inner if isinstance(each, StandIn) for w in each.weights}
-        self.owners = {id(w): each for each in inner if is_part(each) for w in each.weights}
+        of_parts = {id(w) for each in inner if is_part(each) for w in each.weights}
+        self.sizes = [size for size in sizes if type(size) is int and size > 4]
         self.kernels: list[Kernel] = []
-        self.vectors: list[Any] = []
+        self.vectors: list[tuple[Any, str]] = []  # each with what it is, such as "bias"
         for weight in (w for w in [*weights_of(layer), *untracked] if id(w) not in skipped):
-            by_hand = id(weight) not in self.owners
+            by_hand = id(weight) not in of_parts
             if (
                 shape_of(weight)
                 and (by_hand or len(weight.shape) > 1)
-                and name_of(weight) != "bias"
+                and not _is_a_bias(weight, by_hand)
             ):
                 self.kernels.append(Kernel(weight, by_hand))
+            elif by_hand:  # its name could be any
+                self.vectors.append((weight, "gamma" if np.any(weight.numpy()) else "bias"))
             else:
-                self.vectors.append(weight)
+                self.vectors.append((weight, name_of(weight)))
 
     @property
     def matrix_weights(self) -> int:
         return _in_matrices(self.kernels)
 
-    def assign(self, arrangement: Arrangement, seed: int, biases: bool, distinct: bool) -> None:
-        """`distinct` gives each vector other values, which tells like parts' results apart."""
-        values = {id(k.weight): value for k, value in zip(self.kernels, arrangement, strict=True)}
-        for index, weight in enumerate([*(each.weight for each in self.kernels), *self.vectors]):
-            if (value := values.get(id(weight))) is None:
-                size, own_seed = int(np.prod(weight.shape)), seed + index * distinct
-                value = _vector(name_of(weight), size, own_seed, biases)
-            weight.assign(np.reshape(value, weight.shape).astype(np.float32))
+    def others(self, arrangement: Arrangement) -> list[tuple[Any, str]]:
+        """The weights that have no role."""
+        pairs = zip(self.kernels, arrangement, strict=True)
+        return [*((k.weight, "bias") for k, value in pairs if value is None), *self.vectors]
+
+    def bias_weights(self, arrangement: Arrangement) -> int:
+        return sum(_size(weight) for weight, name in self.others(arrangement) if name == "bias")
+
+    def assign(self, arrangement: Arrangement, seed: int, biases: int, distinct: bool) -> None:
+        """`biases` is how many the task requires. Where a layer has two for one, each is half.
+
+        `distinct` gives each vector other values, which tells like parts' results apart.
+        """
+        share = min(1, biases / (self.bias_weights(arrangement) or 1))
+        loads = [*zip((kernel.weight for kernel in self.kernels), arrangement, strict=True)]
+        for index, (weight, name) in enumerate(self.others(arrangement)):
+            size = _size(weight)  # vectors that are joined get what each would get alone
+            period = max((each for each in self.sizes if size % each == 0), default=size)
+            values = _vector(name, period, seed + index * distinct)
+            loads.append((weight, np.resize(values, size) * (share if name == "bias" else 1)))
+        for weight, value in loads:
+            if value is not None:
+                weight.assign(np.reshape(value, weight.shape).astype(np.float32))
+
+
+def _size(weight: Any) -> int:
+    return math.prod(weight.shape)
+
+
+def _is_a_bias(weight: Any, by_hand: bool) -> bool:
+    return name_of(weight) == "bias" and not (by_hand and np.any(weight.numpy()))
 
 
 @cache
-def _vector(name: str, size: int, seed: int, biases: bool) -> np.ndarray:
-    """Far from neutral, so that a missing norm shows. Optional biases are zero."""
+def _vector(name: str, size: int, seed: int) -> np.ndarray:
+    """Far from neutral, so that a missing norm shows."""
     noise = 0.3 * np.random.RandomState([seed, len(name)]).standard_normal(size)
     if name in ("gamma", "moving_variance"):
         return 1 + np.clip(noise, -0.7, 0.7)
     if name in ("beta", "moving_mean"):
         return noise
-    return (noise + 8 * (np.arange(size) == 0)) * biases  # 8 is past where a capped ReLU stops
+    return noise + 8 * (np.arange(size) == 0)  # 8 is past where a capped ReLU stops
 
 
 @cache
@@ -88,48 +116,80 @@ def role_values(shapes: tuple[Shape, ...], seed: int, neutral: bool) -> list[np.
     return [1.2 * random.standard_normal(s) / np.sqrt(np.prod(s[:-1] or s)) for s in shapes]
 
 
-def arrangements(kernels: list[Kernel], roles: list[np.ndarray]) -> Iterator[Arrangement]:
-    """Each way to fill the kernels. Roles may be left over, as where one map serves for two."""
+def arrangements(kernels: list[Kernel], roles: list[np.ndarray], most: int) -> list[Arrangement]:
+    """Ways to fill the kernels. Roles may be left over, as where one map serves for two."""
     may_split = _in_matrices(kernels) == sum(role.size for role in roles if role.ndim > 1)
 
-    def fill(kernels: list[Kernel], pool: list[np.ndarray]) -> Iterator[Arrangement]:
+    def fill(kernels: list[Kernel], pool: Pool, in_turn: bool) -> Iterator[Arrangement]:
         if not kernels:
             yield []
             return
-        for value, left in _ways(kernels[0], pool, may_split):
-            yield from ([value, *others] for others in fill(kernels[1:], left))
+        for value, left in _ways(kernels[0], pool, may_split, in_turn):
+            yield from ([value, *others] for others in fill(kernels[1:], left, in_turn))
 
-    return fill(kernels, roles) if kernels or not roles else iter(())
+    found = [*itertools.islice(fill(kernels, roles, False), most)] if kernels or not roles else []
+    if len(found) < most:
+        return found
+    # There are too many to try. People keep to one order of gates, and one way to hold a matrix.
+    orderly = ([*itertools.islice(fill(kernels, pool, True), most)] for pool in _in_step(roles))
+    return [*(each for ways in orderly for each in ways[:1] + ways[1:][-1:]), *found][:most]
+
+
+def _by_shape(roles: Pool) -> list[Pool]:
+    return [[r for r in roles if r.shape == s] for s in dict.fromkeys(r.shape for r in roles)]
+
+
+def _in_step(roles: Pool) -> Iterator[Pool]:
+    """The roles, with those of each of the commonest shapes in one and the same new order."""
+    count = max(map(len, groups := _by_shape(roles)))
+    for order in itertools.islice(itertools.permutations(range(count)), 120):
+        yield [r for g in groups for r in ([g[n] for n in order] if len(g) == count else g)]
 
 
 def _ways(
-    kernel: Kernel, pool: list[np.ndarray], may_split: bool
-) -> Iterator[tuple[np.ndarray | None, list[np.ndarray]]]:
-    """Values for one kernel, each with the roles that it leaves."""
+    kernel: Kernel, pool: Pool, may_split: bool, in_turn: bool
+) -> Iterator[tuple[np.ndarray | None, Pool]]:
+    """Values for one kernel, each with the roles that it leaves. `in_turn` skips no like role."""
     shape = shape_of(kernel.weight)
-    for count in range(1, MOST_JOINED + 1):
-        for chosen in itertools.permutations(range(len(pool)), count):
-            if sum(pool[index].size for index in chosen) == np.prod(shape):
-                left = [role for index, role in enumerate(pool) if index not in chosen]
-                for whole in _joinings([pool[index] for index in chosen]):
-                    turned = [whole.T] * (kernel.by_hand and whole.ndim == 2)
-                    yield from ((each, left) for each in [whole, *turned] if _fits(each, shape))
+    for count in range(1, 2 * MOST_JOINED + 1):
+        for chosen in itertools.combinations(range(len(pool)), count):
+            if sum(pool[index].size for index in chosen) != math.prod(shape):
+                continue
+            rest = [index for index in range(len(pool)) if index not in chosen]
+            if in_turn and any(
+                r < c and pool[r].shape == pool[c].shape for r in rest for c in chosen
+            ):
+                continue
+            for whole in _joinings([pool[index] for index in chosen], in_turn):
+                for each in [whole, *[whole.T] * (kernel.by_hand and whole.ndim == 2)]:
+                    yield from [(each, [pool[index] for index in rest])] * _fits(each, shape)
     if len(shape) == 1 and kernel.by_hand:
         yield None, pool
     for index, role in enumerate(pool if may_split and len(shape) == 2 else []):
         for axis in (0, 1) if role.ndim == 2 else ():
             if role.shape[axis] > shape[axis] and role.shape[1 - axis] == shape[1 - axis]:
-                piece, rest = np.split(role, [shape[axis]], axis)
-                yield piece, [*pool[:index], rest, *pool[index + 1 :]]
+                piece, remainder = np.split(role, [shape[axis]], axis)
+                yield piece, [*pool[:index], remainder, *pool[index + 1 :]]
 
 
-def _joinings(roles: list[np.ndarray]) -> Iterator[np.ndarray]:
+def _joinings(roles: Pool, in_turn: bool) -> Iterator[np.ndarray]:
+    """In a row or a column; or in two rows, as where several gates take two inputs joined."""
+
+    def orders(some: Pool) -> Iterable[Sequence[np.ndarray]]:
+        return [some] if in_turn and len(_by_shape(some)) == 1 else itertools.permutations(some)
+
     if len(roles) == 1:
         yield roles[0]
     elif all(role.ndim == 2 for role in roles):
-        for axis in (1, 0):
+        for axis in (1, 0) if len(roles) <= MOST_JOINED else ():
             if len({role.shape[1 - axis] for role in roles}) == 1:
-                yield np.concatenate(roles, axis)
+                yield from (np.concatenate(each, axis) for each in orders(roles))
+        rows = _by_shape(roles)
+        is_even = len(rows) == 2 and len(rows[0]) == len(rows[1]) > 1
+        if is_even and len({role.shape[1] for role in roles}) == 1:
+            for above, below in (rows, rows[::-1]):
+                for pair in itertools.product(orders(above), orders(below)):
+                    yield np.block([[*each] for each in pair])
 
 
 def _fits(values: np.ndarray, shape: Shape) -> bool:

@@ -1,6 +1,5 @@
 """One of a student's layers, built once for all the checks: building is the slow part."""
 
-import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,7 +33,7 @@ def specimen(submission: Submission, sizes: dict[str, Any], fixture: dict[str, A
     key = (layer_class := class_of(submission, fixture), *sizes.values())
     if key not in _specimens:
         with decorators_off():
-            _specimens[key] = Specimen(layer_class(*sizes.values()))
+            _specimens[key] = Specimen(layer_class(*sizes.values()), [*sizes.values()])
     _specimens[key].fixture = fixture
     return _specimens[key]
 
@@ -42,9 +41,9 @@ def specimen(submission: Submission, sizes: dict[str, Any], fixture: dict[str, A
 class Specimen:
     fixture: dict[str, Any]  # what `LayerChecks` says of it, and what `learn` has added
 
-    def __init__(self, layer: Any) -> None:
-        self.layer = layer
-        self.as_made: Arrangement | None = None
+    def __init__(self, layer: Any, sizes: list[Any]) -> None:
+        self.layer, self.sizes = layer, sizes
+        self.as_made: list[np.ndarray] | None = None
         self._likeliest = 0
 
     def run(self, inputs: Tensors, **mode: bool) -> Tensors:
@@ -62,7 +61,7 @@ class Specimen:
                 self.run(inputs, training=False)
             strays = _others(tape.watched_variables(), [self.layer])  # few layers need a second run
             self.untracked = strays and _others(self.unheard(inputs), [self.layer])
-            self.anatomy = Anatomy(self.layer, self.untracked)
+            self.anatomy = Anatomy(self.layer, self.untracked, self.sizes)
             self.as_made = [kernel.weight.numpy() for kernel in self.anatomy.kernels]
         return self
 
@@ -76,7 +75,9 @@ class Specimen:
     def arrangements(self) -> list[Arrangement]:
         shapes = tuple(map(tuple, self.fixture["roles"]))
         roles = role_values(shapes, self.fixture["seed"], self.fixture.get("neutral", False))
-        found = [*itertools.islice(arrangements(self.anatomy.kernels, roles), MAX_ALTERNATIVES)]
+        for index in self.fixture["gains"]:  # one may be a variance
+            roles = [*roles[:index], 0.5 + abs(roles[index]), *roles[index + 1 :]]
+        found = arrangements(self.anatomy.kernels, roles, MAX_ALTERNATIVES)
         if not found and self.fixture.get("neutral"):  # a wrong size is carried forward
             return [
                 [*role_values(tuple(shape_of(k.weight) for k in self.anatomy.kernels), 0, True)]
@@ -85,7 +86,8 @@ class Specimen:
         return sorted(found, key=lambda each: [values is None for values in each] != biases)
 
     def assign(self, arrangement: Arrangement, distinct: bool = False) -> None:
-        self.anatomy.assign(arrangement, self.fixture["seed"], self.fixture["biases"], distinct)
+        biases = self.fixture["biases"] * self.fixture["bias weights"]
+        self.anatomy.assign(arrangement, self.fixture["seed"], biases, distinct)
 
     def each_loaded(self) -> Iterator[None]:
         """Pauses once in each arrangement. The one at which it was last left comes first."""

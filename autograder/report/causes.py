@@ -1,5 +1,6 @@
 """A cause as a sentence: what the code does, in place of what the task asks."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,8 @@ SENTENCES = {
     "changes outlives the call: a global, a default or an attribute of the class.",
     Kind.WRONG_TYPE: "It returns a {got}, where the task has a {wanted}.",
     Kind.WRONG_SHAPE: "the shape of the {name} is {got}, where the task has {wanted}.",
-    Kind.NOT_FINITE: "It gives NaN or infinity. Is there a division by 0, or a logarithm of it?",
+    Kind.NOT_FINITE: "It gives NaN or infinity. Is there an overflow, a division by 0, or a "
+    "logarithm of it?",
     Kind.ROUNDED: "It rounds its result to {number} decimals.",
     Kind.SCALED: "Its result is {number} times what the task asks for.",
     Kind.SHIFTED: "Its result is always off by {number}.",
@@ -61,6 +63,7 @@ SENTENCES = {
     Kind.ODD_ARITHMETIC: "{at} {takes} in a product or a constant that the task does not have.",
     Kind.NO_GRADIENT: "No gradient reaches {names}, as one does in the task. Either the result "
     "ignores it, or something cuts it off from the tape, as NumPy or stop_gradient does.",
+    Kind.START: "no weight starts at {number}, as one does in the task.",
     Kind.IGNORES: "the result does not depend on {names} at all.",
     Kind.ALWAYS_TRAINING: "{part} is in training mode even when `training` is False.",
     Kind.TRAINS_BY_DEFAULT: "{part} is in training mode when `training` is left out.",
@@ -157,7 +160,7 @@ def _use(use: Use) -> str:
             weight += f"{' - ' if factor < 0 else ' + '}{term}"
         else:
             others.append(ROUTES[route].format(gate and _place(gate)))
-    if weight := weight.removeprefix(" + ").strip():
+    if weight := re.sub("^ - ", "minus ", weight.removeprefix(" + ")):
         grouped = f"({weight})" if len(use.ways) - len(others) > 1 else weight
         others.insert(0, "as it is" if weight == "1" else ROUTES[Route.DIRECT].format(grouped))
     return f"{source} {' and also '.join(others)}" if others else f"nothing of {source}"
@@ -183,6 +186,8 @@ def _any(place: Place) -> str:
 
 
 def _place(place: Place) -> str:
+    if place.terms:
+        return _results([place])
     if place.kind == "input":
         return f"`{place.slot}`"
     if place.kind == "output":

@@ -1,4 +1,4 @@
-"""Image captioning. These defaults take effect if `src` is imported before TensorFlow."""
+"""These defaults take effect if `src` is imported before TensorFlow."""
 
 import os
 import platform

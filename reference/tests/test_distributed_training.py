@@ -19,6 +19,7 @@ def free_address():
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
+@pytest.mark.slow
 def test_two_devices_and_two_machines_learn_what_one_device_does(scenes, small_settings):
     settings = replace(small_settings, epochs=2, batch_size=4, min_word_freq=1)
 
