@@ -16,13 +16,12 @@ from autograder.author.markers import place_of_task
 from autograder.author.survey import (
     Question,
     Results,
+    Solution,
     Survey,
     Task,
     departures,
     first_option,
-    outcomes_of,
     told,
-    workers_for,
     wrapped,
 )
 from autograder.course import PACKAGE, Assignment, Layout, digest, matching
@@ -45,16 +44,16 @@ class Job:
 
 
 def answer(assignment: Assignment, layout: Layout, job: Job) -> Results:
-    workers, results = workers_for(assignment, layout, *filter(None, [job.entry])), {}
+    solution, results = Solution(assignment, layout, *filter(None, [job.entry])), {}
     for question in job.questions:
-        ask = partial(outcomes_of, workers, file=question.check.file)
+        ask = partial(solution.outcomes, file=question.check.file)
         if job.entry:
             cases = question.public + ([] if job.entry.hint else question.staff)
             results[question.key] = [*map(first_option, ask(question.probe, cases=cases))]
         else:
             cases = [{"case": case} for case in reversed(question.public)]
             results[question.key] = ask(wrapped("by_other_chance", question.probe), cases=cases)
-    workers.close()
+    solution.close()
     return results
 
 

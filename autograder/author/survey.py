@@ -54,22 +54,28 @@ class Task:
     functions: set[str] = field(default_factory=set)
 
 
-def workers_for(assignment: Assignment, layout: Layout, *entries: Entry) -> Workers:
-    files = edited_reference(assignment, layout, *entries)
-    found = Sources({path: text.encode() for path, text in files.items()})
-    return Workers(assignment, layout, found, Terms([], may_run_unconfined=True))
+class Solution:
+    """The reference with the entries' edits, in a worker. Checks that ask alike share an answer."""
+
+    def __init__(self, assignment: Assignment, layout: Layout, *entries: Entry) -> None:
+        files = edited_reference(assignment, layout, *entries)
+        found = Sources({path: text.encode() for path, text in files.items()})
+        self._workers = Workers(assignment, layout, found, Terms([], may_run_unconfined=True))
+        self._answers: dict[bytes, list[Any]] = {}
+        self.close = self._workers.close
+
+    def outcomes(self, probe: Probe, file: str, cases: list[Case]) -> list[Any]:
+        if (key := wire.dumps([probe.function, probe.settings, file, cases])) not in self._answers:
+            try:
+                self._answers[key] = self._workers.run(probe, file, cases)
+            except Stopped as stopped:
+                self._answers[key] = [stopped.raised] * len(cases)
+        return self._answers[key]
 
 
 def wrapped(wrapper: str, probe: Probe) -> Probe:
     name = f"autograder.probes.recording.{wrapper}"
     return Probe(name, probe=probe.function, settings=probe.settings)
-
-
-def outcomes_of(workers: Workers, probe: Probe, file: str, cases: list[Case]) -> list[Any]:
-    try:
-        return workers.run(probe, file, cases)
-    except Stopped as stopped:
-        return [stopped.raised] * len(cases)
 
 
 def departures(
@@ -100,7 +106,7 @@ class Survey(CheckFixtures):
         self.items: dict[str, pytest.Function] = {}  # by the checks' keys
         self.faults: list[str] = []
         self._unasked: set[str] = set()
-        self._workers: dict[str, Workers] = {}
+        self._solutions: dict[str, Solution] = {}
         try:
             run_checks(assignment, self, *selection)
         finally:
@@ -114,8 +120,8 @@ class Survey(CheckFixtures):
         return place_of(self.items[check.key])
 
     def _close(self) -> None:
-        while self._workers:
-            self._workers.popitem()[1].close()
+        while self._solutions:
+            self._solutions.popitem()[1].close()
 
     @pytest.fixture
     def student(self, request: pytest.FixtureRequest) -> Student:
@@ -208,11 +214,11 @@ class Survey(CheckFixtures):
     def _answers(self, probe: Probe, cases: list[Case]) -> list[Any]:
         """Each task has a worker of its own, or what an earlier one had loaded would go unseen."""
         label, file = self._check.label, self._check.file
-        if label not in self._workers:
+        if label not in self._solutions:
             self._close()
-            self._workers[label] = workers_for(self.assignment, self.layout)
+            self._solutions[label] = Solution(self.assignment, self.layout)
         followed, task = wrapped("followed", probe), self.tasks[label]
-        outcomes = outcomes_of(self._workers[label], followed, file, [{"case": c} for c in cases])
+        outcomes = self._solutions[label].outcomes(followed, file, [{"case": c} for c in cases])
         for outcome in (each for each in outcomes if isinstance(each, dict)):
             task.files.update([file, *outcome["files"]])
             task.functions.update(outcome["functions"])

@@ -118,7 +118,9 @@ def role_values(shapes: tuple[Shape, ...], seed: int, neutral: bool) -> list[np.
 
 def arrangements(kernels: list[Kernel], roles: list[np.ndarray], most: int) -> list[Arrangement]:
     """Ways to fill the kernels. Roles may be left over, as where one map serves for two."""
-    may_split = _in_matrices(kernels) == sum(role.size for role in roles if role.ndim > 1)
+    is_whole = _in_matrices(kernels) == sum(role.size for role in roles if role.ndim > 1)
+    shapes = [sorted(shape_of(kernel.weight)) for kernel in kernels]
+    may_split = is_whole and any(sorted(role.shape) not in shapes for role in roles)
 
     def fill(kernels: list[Kernel], pool: Pool, in_turn: bool) -> Iterator[Arrangement]:
         if not kernels:
