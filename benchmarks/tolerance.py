@@ -16,8 +16,8 @@ from unittest import mock
 COURSE = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(COURSE))
 
+from autograder.author.answers import Job, answer  # noqa: E402
 from autograder.author.catalogue import Catalogue  # noqa: E402
-from autograder.author.record import Job, answer  # noqa: E402
 from autograder.author.survey import Survey  # noqa: E402
 from autograder.course import Assignment, assignment_names  # noqa: E402
 from autograder.goldens import open_goldens, open_layout  # noqa: E402

@@ -5,25 +5,15 @@ only if what is asked, or what the reference answers, has then changed.
 """
 
 import re
-from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from autograder import wire
+from autograder.author.answers import Job, Question, Results, Task, answer
 from autograder.author.catalogue import Catalogue, Entry
 from autograder.author.markers import place_of_task
-from autograder.author.survey import (
-    Question,
-    Results,
-    Solution,
-    Survey,
-    Task,
-    departures,
-    first_option,
-    told,
-    wrapped,
-)
+from autograder.author.survey import Survey, departures, told
 from autograder.course import PACKAGE, Assignment, Layout, digest, matching
 from autograder.errors import GraderFault
 from autograder.fingerprint import authored_sources, changed_code, meaning
@@ -34,27 +24,6 @@ from autograder.sandbox.pool import on_all_cores
 
 Entries = dict[str, Any]  # of one file of goldens
 Given = list[tuple[Entry, Results]]
-
-
-@dataclass(frozen=True)
-class Job:
-    label: str
-    entry: Entry | None  # None for the reference, run again by other chance and in another order
-    questions: list[Question] = field(compare=False)
-
-
-def answer(assignment: Assignment, layout: Layout, job: Job) -> Results:
-    solution, results = Solution(assignment, layout, *filter(None, [job.entry])), {}
-    for question in job.questions:
-        ask = partial(solution.outcomes, file=question.check.file)
-        if job.entry:
-            cases = question.public + ([] if job.entry.hint else question.staff)
-            results[question.key] = [*map(first_option, ask(question.probe, cases=cases))]
-        else:
-            cases = [{"case": case} for case in reversed(question.public)]
-            results[question.key] = ask(wrapped("by_other_chance", question.probe), cases=cases)
-    solution.close()
-    return results
 
 
 class Recording:
@@ -105,9 +74,7 @@ class Recording:
         return [q for q in task.questions if not self.survey.comparisons[q.key].experiment]
 
     def _repeated(self, task: Task) -> list[Question]:
-        """The first comparison of ready-made checks covers all that their others run."""
-        exact = self._exact(task)
-        return [q for q in exact if not q.check.ready_made or q.key.endswith("values#0")]
+        return [question for question in self._exact(task) if not question.runs_no_other_code]
 
     def _authored(self, task: Task) -> dict[str, str]:
         """Its checks' files, and the probes and helpers that those name, and that these name."""
@@ -154,7 +121,7 @@ class Recording:
             stored = [Expected(**each) for each in files if each]
             cases = [case for each in stored for case in each.cases]
             results = [result for each in stored for result in each.outputs[0]]
-            now = [question.public + question.staff, task.results[question.key]]
+            now = [question.cases, task.results[question.key]]
             if not same([cases, results], now):
                 return False
         return True
@@ -163,7 +130,7 @@ class Recording:
         for question in job.questions:
             comparison, check = self.survey.comparisons[question.key], question.check
             first = self.survey.tasks[job.label].results[question.key][: len(question.public)]
-            if faults := departures(comparison, question.public, first, again[question.key][::-1]):
+            if faults := departures(comparison, question.public, first, again[question.key]):
                 where = place_of_task(self.assignment.reference / check.file, check.tasks[-1])
                 raise GraderFault(
                     f"{where}: task {job.label} is not repeatable: its results depend on chance, "
@@ -176,9 +143,7 @@ class Recording:
 
         def is_the_reference(results: Results) -> bool:
             return not any(
-                departures(
-                    comparisons[q.key], q.public + q.staff, task.results[q.key], results[q.key]
-                )
+                departures(comparisons[q.key], q.cases, task.results[q.key], results[q.key])
                 for q in self._exact(task)
             )
 

@@ -2,7 +2,9 @@
 
 import traceback
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, field, replace
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 import pytest
 
 from autograder import wire
-from autograder.author.catalogue import Entry, edited_reference
+from autograder.author.answers import Question, Results, Solution, Task, answered
 from autograder.author.draw import draw_cases
 from autograder.author.markers import place_of_task
 from autograder.course import Assignment, Layout
@@ -23,59 +25,10 @@ from autograder.judge.plugin import CheckFixtures
 from autograder.judge.results import CheckResult
 from autograder.judge.rubric import place_of, read_rubric
 from autograder.judge.verdict import Case, Fault, Verdict, crash
-from autograder.judge.workers import Workers
 from autograder.report.messages import message_of
-from autograder.sandbox.remote import Stopped, Terms
+from autograder.sandbox import launch
+from autograder.sandbox.pool import on_all_cores
 from autograder.settings import at
-from autograder.upload.modules import Sources
-
-Results = dict[str, list[Any]]  # a comparison's key -> the outcomes of its cases, public ones first
-
-
-@dataclass(frozen=True)
-class Question:
-    """One comparison, as far as a worker needs it."""
-
-    key: str
-    check: CheckResult
-    probe: Probe
-    public: list[Case]
-    staff: list[Case]
-
-
-@dataclass
-class Task:
-    """The checks of one task, or of a pair. The rest is known once they have been surveyed."""
-
-    checks: list[CheckResult] = field(default_factory=list)
-    questions: list[Question] = field(default_factory=list)
-    results: Results = field(default_factory=dict)
-    files: set[str] = field(default_factory=set)  # of the reference, that the checks ran
-    functions: set[str] = field(default_factory=set)
-
-
-class Solution:
-    """The reference with the entries' edits, in a worker. Checks that ask alike share an answer."""
-
-    def __init__(self, assignment: Assignment, layout: Layout, *entries: Entry) -> None:
-        files = edited_reference(assignment, layout, *entries)
-        found = Sources({path: text.encode() for path, text in files.items()})
-        self._workers = Workers(assignment, layout, found, Terms([], may_run_unconfined=True))
-        self._answers: dict[bytes, list[Any]] = {}
-        self.close = self._workers.close
-
-    def outcomes(self, probe: Probe, file: str, cases: list[Case]) -> list[Any]:
-        if (key := wire.dumps([probe.function, probe.settings, file, cases])) not in self._answers:
-            try:
-                self._answers[key] = self._workers.run(probe, file, cases)
-            except Stopped as stopped:
-                self._answers[key] = [stopped.raised] * len(cases)
-        return self._answers[key]
-
-
-def wrapped(wrapper: str, probe: Probe) -> Probe:
-    name = f"autograder.probes.recording.{wrapper}"
-    return Probe(name, probe=probe.function, settings=probe.settings)
 
 
 def departures(
@@ -106,22 +59,18 @@ class Survey(CheckFixtures):
         self.items: dict[str, pytest.Function] = {}  # by the checks' keys
         self.faults: list[str] = []
         self._unasked: set[str] = set()
-        self._solutions: dict[str, Solution] = {}
-        try:
-            run_checks(assignment, self, *selection)
-        finally:
-            self._close()
+        run_checks(assignment, self, *selection)
         if not self.faults and self._unasked:
             self.faults.append(f"These checks did not run: {sorted(self._unasked)}.")
         if self.faults or not self.tasks:
             raise GraderFault("\n".join(self.faults[:5]) or f"{assignment.checks} holds no checks.")
+        work = partial(answered, assignment, layout)
+        for _, task in on_all_cores(work, [*self.surveyed.values()], "Running the reference"):
+            task.questions = [self._vetted(question, task.results) for question in task.questions]
+            self.tasks[task.checks[0].label] = self.surveyed[task.checks[0].label] = task
 
     def place(self, check: CheckResult) -> str:
         return place_of(self.items[check.key])
-
-    def _close(self) -> None:
-        while self._solutions:
-            self._solutions.popitem()[1].close()
 
     @pytest.fixture
     def student(self, request: pytest.FixtureRequest) -> Student:
@@ -162,10 +111,9 @@ class Survey(CheckFixtures):
             self.tasks.setdefault(check.label, Task()).checks.append(check)
         labels = {self._rubric[item].label for item in selected}
         self.surveyed = {n: t for n, t in self.tasks.items() if n in labels and self._wanted(n, t)}
-        # Those that need no TensorFlow go first, and run while it loads.
-        slow = self.layout.needs_tensorflow
-        tasks = sorted(self.surveyed.values(), key=lambda task: task.checks[0].file in slow)
-        items[:] = [self.items[check.key] for task in tasks for check in task.checks]
+        items[:] = [self.items[c.key] for task in self.surveyed.values() for c in task.checks]
+        if any(self._rubric[item].file in self.layout.needs_tensorflow for item in items):
+            launch.warm_up(tensorflow=True)
         self._unasked = {item.nodeid for item in items}
 
     @pytest.hookimpl(wrapper=True)
@@ -175,14 +123,12 @@ class Survey(CheckFixtures):
         if call.when == "call":
             self._unasked.discard(item.nodeid)
         if failure := call.excinfo:
-            why = self._located(failure.value)
-            advice = getattr(item.cls, "ADVICE", "")
-            self.faults.append(f"{place_of(item)} fails on the reference.\n{why}\n{advice}".strip())
+            self.faults.append(_failing(item, self._located(failure.value)))
             item.session.shouldstop = "one at a time"
         return (yield)
 
     def settle(self, comparison: Comparison) -> None:
-        check, task = self._check, self.tasks[self._check.label]
+        check = self._check
         key, self._asked = f"{check.key}#{self._asked}", self._asked + 1
         if comparison.experiment and not comparison.has_cases:
             return
@@ -190,39 +136,38 @@ class Survey(CheckFixtures):
         public = [*wire.plain(comparison.examples), *public]
         if not public:
             raise GraderFault("A comparison needs examples, or cases to draw.")
-        cases = public + staff
-        if name := comparison.probe.completed_by:
-            cases = [case | self.observe(Probe(name), case) for case in cases]
-        results = [*map(first_option, self._answers(comparison.probe, cases))]
-        if faults := departures(comparison, cases, results, results):
-            raise GraderFault(told(check, verdict_on(comparison, faults, len(cases))))
-        split = len(public)
-        if check.ready_made:  # where the task has no answer, as for 0 / 0, any will do
-            kept = [index for index, result in enumerate(results) if not _has_nan(result)]
-            if (split := sum(index < split for index in kept)) < len(public) / 2:
-                raise GraderFault("It gives NaN for most of the cases.")
-            cases, results = ([each[index] for index in kept] for each in (cases, results))
-        self.comparisons[key], task.results[key] = comparison, results
-        task.questions.append(Question(key, check, comparison.probe, cases[:split], cases[split:]))
+        self.comparisons[key] = comparison
+        question = Question(key, check, comparison.probe, public, staff)
+        self.tasks[check.label].questions.append(question)
 
     def observe(self, probe: Probe, case: Case) -> Any:
-        [outcome] = self._answers(probe, [case])
+        check = self._check
+        with closing(Solution(self.assignment, self.layout)) as solution:
+            [outcome] = solution.followed(self.tasks[check.label], probe, check.file, [case])
         if isinstance(outcome, wire.Raised):
-            raise GraderFault(told(self._check, Verdict((crash(outcome),))))
+            raise GraderFault(told(check, Verdict((crash(outcome),))))
         return outcome
 
-    def _answers(self, probe: Probe, cases: list[Case]) -> list[Any]:
-        """Each task has a worker of its own, or what an earlier one had loaded would go unseen."""
-        label, file = self._check.label, self._check.file
-        if label not in self._solutions:
-            self._close()
-            self._solutions[label] = Solution(self.assignment, self.layout)
-        followed, task = wrapped("followed", probe), self.tasks[label]
-        outcomes = self._solutions[label].outcomes(followed, file, [{"case": c} for c in cases])
-        for outcome in (each for each in outcomes if isinstance(each, dict)):
-            task.files.update([file, *outcome["files"]])
-            task.functions.update(outcome["functions"])
-        return [each["result"] if isinstance(each, dict) else each for each in outcomes]
+    def _vetted(self, question: Question, results: Results) -> Question:
+        """Where a ready-made check's task has no answer, as for 0 / 0, the case is dropped."""
+        check, comparison = question.check, self.comparisons[question.key]
+        cases, own = question.cases, results[question.key]
+        raised = [
+            Fault(c, o) for c, o in zip(cases, own, strict=True) if isinstance(o, wire.Raised)
+        ]
+        if faults := raised or departures(comparison, cases, own, own):
+            why = told(check, verdict_on(comparison, faults, len(cases)))
+            raise GraderFault(_failing(self.items[check.key], why))
+        kept = [n for n, result in enumerate(own) if not (check.ready_made and _has_nan(result))]
+        if (split := sum(n < len(question.public) for n in kept)) < len(question.public) / 2:
+            raise GraderFault(_failing(self.items[check.key], "It gives NaN for most cases."))
+        cases, results[question.key] = ([each[n] for n in kept] for each in (cases, own))
+        return replace(question, public=cases[:split], staff=cases[split:])
+
+
+def _failing(item: pytest.Function, why: str) -> str:
+    advice = getattr(item.cls, "ADVICE", "")
+    return f"{place_of(item)} fails on the reference.\n{why}\n{advice}".strip()
 
 
 def _has_nan(value: Any) -> bool:
@@ -230,10 +175,6 @@ def _has_nan(value: Any) -> bool:
         parts: Any = getattr(value, "options", value)
         return any(map(_has_nan, parts.values() if isinstance(parts, dict) else parts))
     return isinstance(value, float | np.ndarray) and bool(np.isnan(value).any())
-
-
-def first_option(outcome: Any) -> Any:
-    return wire.OneOf(outcome.options[:1]) if isinstance(outcome, wire.OneOf) else outcome
 
 
 def refuse_unchecked(assignment: Assignment, layout: Layout, checks: list[CheckResult]) -> None:

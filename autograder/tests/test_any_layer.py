@@ -1,5 +1,9 @@
 """The harness on layers from neither assignment, with model-written readings and mistakes."""
 
+import shutil
+
+import pytest
+
 COURSE = {
     "reference/requirements.txt": "",
     "reference/src/__init__.py": "",
@@ -8,20 +12,32 @@ import keras
 import tensorflow as tf
 
 
-class Residual(keras.layers.Layer):
-    def __init__(self, channels):
-        """Task 1.1: make the parts."""
+class Cell(keras.layers.Layer):
+    def __init__(self, width, units):
         super().__init__()
         # BEGIN SOLUTION 1.1
-        self.first = keras.layers.Conv2D(channels, 3, padding="same")
-        self.second = keras.layers.Conv2D(channels, 3, padding="same")
-        self.norms = [keras.layers.BatchNormalization() for _ in range(2)]
+        self.maps = [[keras.layers.Dense(units) for _ in "ifgo"] for _ in "xh"]
         # END SOLUTION
 
-    def call(self, images, training=False):
+    def call(self, x, h, c):
         # BEGIN SOLUTION 1.1
-        hidden = tf.nn.relu(self.norms[0](self.first(images), training=training))
-        return tf.nn.relu(images + self.norms[1](self.second(hidden), training=training))
+        i, f, g, o = (w(x) + u(h) for w, u in zip(*self.maps))
+        c = tf.sigmoid(f) * c + tf.sigmoid(i) * tf.tanh(g)
+        return tf.sigmoid(o) * tf.tanh(c), c
+        # END SOLUTION
+
+
+class Norm(keras.layers.Layer):
+    def __init__(self, width):
+        super().__init__()
+        # BEGIN SOLUTION 1.3
+        self.gain = self.add_weight(name="gamma", shape=[width], initializer="ones")
+        self.shift = self.add_weight(name="beta", shape=[width], initializer="zeros")
+        # END SOLUTION
+
+    def call(self, x):
+        # BEGIN SOLUTION 1.3
+        return self.gain * tf.nn.l2_normalize(x, -1) + self.shift
         # END SOLUTION
 
 
@@ -46,11 +62,17 @@ from gradescope_utils.autograder_utils.decorators import tags
 from autograder.checks import LayerChecks
 
 @tags("task-1.1")
-class TestResidual(LayerChecks):
-    """Residual block"""
-    layer, points = "Residual", 10
-    sizes = {"channels": [5, 6]}
-    inputs = {"images": ("batch", 4, 7, "channels")}
+class TestCell(LayerChecks):
+    """LSTM cell"""
+    layer, points, outputs = "Cell", 10, ["hidden state", "cell state"]
+    sizes = {"width": [5], "units": [7]}
+    inputs = {"x": ("batch", "width"), "h": ("batch", "units"), "c": ("batch", "units")}
+
+@tags("task-1.3")
+class TestNorm(LayerChecks):
+    """Norm"""
+    layer, points, biases = "Norm", 10, True
+    sizes, inputs = {"width": [5]}, {"x": ("batch", "width")}
 
 @tags("task-1.2")
 class TestFusion(LayerChecks):
@@ -61,15 +83,24 @@ class TestFusion(LayerChecks):
 ''',
     "reference/catalogue/layers/all.toml": """
 [[reading]]
-name = "made in another order, with layers for the arithmetic"
+name = "one matrix for all gates and both inputs"
 task = "1.1"
-within = "Residual"
+within = "Cell"
+body.__init__ = "self.all = keras.layers.Dense(4 * units)"
+edit."i, f, g, o = (w(x) + u(h) for w, u in zip(*self.maps))" = "o, g, i, f = tf.split(self.all(tf.concat([h, x], 1)), 4, 1)"
+[[reading]]
+name = "eight transposed matrices, gate by gate"
+task = "1.1"
+within = "Cell"
+body.__init__ = "self.m = [[self.add_weight(shape=(units, n)) for n in (width, units)] for _ in 'abcd']"
+edit."i, f, g, o = (w(x) + u(h) for w, u in zip(*self.maps))" = "o, g, f, i = (x @ tf.transpose(w) + h @ tf.transpose(u) for w, u in self.m)"
+[[reading]]
+name = "other names, order and shapes"
+task = "1.3"
+within = "Norm"
 body.__init__ = '''
-conv = lambda: keras.layers.Conv2D(channels, 3, padding="same", use_bias=False)
-self.b, self.a = (keras.Sequential([conv(), keras.layers.BatchNormalization()]) for _ in "ba")'''
-body.call = '''
-y = self.b(keras.layers.ReLU()(self.a(images, training=training)), training=training)
-return keras.activations.relu(keras.layers.add([y, images]))'''
+self.shift = self.add_weight(name="bias", shape=[width], initializer="zeros")
+self.gain = self.add_weight(shape=[1, width], initializer="ones")'''
 [[reading]]
 name = "weights by hand"
 task = "1.2"
@@ -77,26 +108,21 @@ within = "Fusion"
 body.__init__ = "self.u, self.w = (self.add_weight(shape=(width, width)) for _ in 'uw')"
 body.call = "return tf.sigmoid(text @ self.w) * (image[:, None] @ tf.transpose(self.u)) + text"
 [[mistake]]
-name = "no shortcut, and no first ReLU"
+name = "no tanh on the way out"
 task = "1.1"
-says = ["no residual connection round the Conv2Ds", "relu activation is missing after the first"]
-edit."images + " = ""
-edit."hidden = tf.nn.relu" = "hidden = "
+after = "one matrix for all gates and both inputs"
+says = ["a tanh activation is missing"]
+edit."tf.tanh(c)" = "c"
 [[mistake]]
-name = "always training"
+name = "nothing is forgotten"
 task = "1.1"
-says = ["batch norm is in training mode even when"]
-edit."self.first(images), training=training" = "self.first(images), training=True"
+says = ["a sigmoid activation is missing"]
+edit."tf.sigmoid(f) * c" = "c"
 [[mistake]]
-name = "a larger kernel"
-task = "1.1"
-says = ["the second Conv2D has kernel_size=[5, 5], where the task has kernel_size=[3, 3]"]
-edit."second = keras.layers.Conv2D(channels, 3" = "second = keras.layers.Conv2D(channels, 5"
-[[mistake]]
-name = "ReLU before the shortcut"
-task = "1.1"
-says = ["relu activation is applied to the second batch norm's result, and none to the sum"]
-edit."tf.nn.relu(images + " = "images + tf.nn.relu("
+name = "a gain that starts at 0"
+task = "1.3"
+says = ["no weight starts at 1"]
+edit.'"ones"' = '"zeros"'
 [[mistake]]
 name = "a tanh for a gate"
 task = "1.2"
@@ -119,5 +145,16 @@ edit."(text) * " = "(text) + "
 def test_other_layers_get_full_marks_and_true_causes_from_a_few_lines(lab):
     done = lab.captionlab("audit", "--task", 1, "--sample", 0, cwd=lab.course_of(COURSE))
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "2 readings, of which 0 lose points" in done.stdout
-    assert "one mistake       7       0     100.0%         0.0%       0.0%" in done.stdout
+    assert "4 readings, of which 0 lose points" in done.stdout
+    assert "one mistake       6       0     100.0%         0.0%" in done.stdout
+
+
+@pytest.mark.slow
+def test_the_examples_accept_every_style_and_name_their_slips(lab):
+    course = lab.empty_course()
+    shutil.copytree(course / "docs/examples", course, dirs_exist_ok=True)
+    assert "worth 25 points" in lab.captionlab("update", cwd=course).stdout
+    done = lab.captionlab("audit", "--sample", 0, cwd=course)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "15 readings, of which 0 lose points" in done.stdout
+    assert "one mistake      36       0      97.2%         0.0%" in done.stdout
