@@ -17,7 +17,7 @@ from autograder import limits
 NUMERIC_TYPES = {"bool", "float16", "float32", "float64"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
-MAX_ALTERNATIVES = 300  # a GRU's six matrices, by hand, can be held in 288 ways
+MAX_ALTERNATIVES = 150  # each costs a wrong layer one more call
 
 
 class WireError(Exception):

@@ -65,7 +65,7 @@ def trains(case: Case, gradients: Any, accepted: list[Any]) -> Cause | None:
 
 
 def each_kind(checks: Any, run: Run) -> Iterator[Cause]:
-    found = _diagnosis(checks, run)
+    found = run.once(_diagnosis, checks)
     if found.sound < 1 or found.causes:
         several = len(found.causes) > 1 and run.is_public
         run.credit = CREDIT * _has_worked(found, run) / (1 + several / 2)
@@ -80,9 +80,16 @@ def _has_worked(found: Diagnosis, run: Run) -> bool:
 def _diagnosis(checks: Any, run: Run) -> Diagnosis:
     """Where the task treats each entry alone, so does this, and how they combine is left out."""
     rows = [*{wire.dumps(row.case): row for row in _rows(run)}.values()]
+    ran = [row for row in rows if not isinstance(row.got, wire.Raised)]
+    if len(ran) > 1 and not all(same(row.wanted, row.got) for row in ran):
+        if all(same(ran[0].got, row.got) for row in ran):
+            return Diagnosis([as_cause("It gives the same result whatever its arguments are.")], 0)
+        for name in ran[-1].case:
+            if all(same(row.case.get(name), row.got) for row in ran):
+                return Diagnosis([as_cause(f"It returns `{name}` as it is.")], 0)
     if not checks.axes():
         return _explained(rows, run)
-    cut = _dissection(checks, rows)
+    cut = [row for each in _dissections(checks, rows) for row in each]
     batches = [row for row in rows if max(checks.lengths(row.case)) > 1]
     singles = [
         Row(row.case, bare(row.got), bare(row.wanted))
@@ -104,11 +111,6 @@ def _explained(rows: list[Row], run: Run) -> Diagnosis:
     running = len(ran) / len(rows)
     if all(same(row.wanted, row.got) for row in ran):
         return Diagnosis([], running)  # the exact values report any exception
-    if len({wire.dumps(row.got) for row in ran}) == 1 < len(ran):
-        return Diagnosis([as_cause("It gives the same result whatever its arguments are.")], 0)
-    for name in ran[-1].case:
-        if all(same(bare(row.case.get(name)), bare(row.got)) for row in ran):
-            return Diagnosis([as_cause(f"It returns `{name}` as it is.")], 0)
     if words := exact_relation(ran):
         return Diagnosis([as_cause(f"Its result {words}.")], running)
     if words := misread(ran, run):
@@ -155,30 +157,32 @@ def combining(checks: Any, run: Run) -> Iterator[str]:
         yield f"It {got[0]}, where the task {wanted[0]}."
     elif wanted and not got and not isinstance(rows[0].got, wire.Raised):
         yield maybe(f"For a whole batch, it does not do as the task, which {wanted[0]}.")  # type: ignore[misc]
-    assert (got or not wanted) and _has_worked(_diagnosis(checks, run), run)
+    assert (got or not wanted) and _has_worked(run.once(_diagnosis, checks), run)
 
 
-def _dissection(checks: Any, rows: list[Row]) -> list[Row]:
-    """A batch and then each of its entries, if the task has a result for all of those."""
-    by_case = {wire.dumps(row.case): row for row in rows}
-    for batch in (
-        row for row in rows[: len(checks.examples) + 1] if max(checks.lengths(row.case)) > 1
-    ):
-        with suppress(KeyError):
-            return [batch, *(by_case[wire.dumps(case)] for case in checks.entries(batch.case))]
-    return []
+def _dissections(checks: Any, rows: list[Row]) -> list[list[Row]]:
+    """Some batches, each followed by its entries. The task may have no result for an entry."""
+    by_case, found = {wire.dumps(row.case): row for row in rows}, []
+    for batch in (row for row in rows if checks.is_dissected(row.case)):
+        entries = (by_case.get(wire.dumps(case)) for case in checks.entries(batch.case))
+        found.append([batch, *filter(None, entries)])
+    return [each for each in found if len(each) > 1][: checks.DISSECTED]
 
 
 def _reductions(checks: Any, rows: list[Row], side: str) -> list[str]:
-    """The ways in which a batch's result comes from those of its entries alone."""
-    found, cut = [], _dissection(checks, rows)
-    with suppress(TypeError, ValueError):
+    """The ways in which every batch's result comes from those of its entries alone."""
+
+    def of(cut: list[Row]) -> Iterator[str]:
         whole, *entries = (flat(getattr(row, side)) for row in cut)
         table = np.reshape([entry.item() for entry in entries], checks.lengths(cut[0].case))
         for words, values in _ways(table, checks.axes()):
             if values.size == whole.size and np.allclose(values.ravel(), whole, 1e-4, 1e-6):
-                found.append(words)
-    return found
+                yield words
+
+    with suppress(TypeError, ValueError):
+        first, *others = ([*of(cut)] for cut in _dissections(checks, rows))
+        return [words for words in first if all(words in each for each in others)]
+    return []
 
 
 def _ways(table: np.ndarray, axes: list[str]) -> Iterator[tuple[str, np.ndarray]]:

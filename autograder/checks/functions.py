@@ -27,6 +27,7 @@ class FunctionChecks(ReadyMade):
     """
 
     SUBJECT = "function"
+    DISSECTED = 4  # batches, whose entries are also tried alone
     ADVICE = "If the task has no such case, narrow `inputs`. For NumPy, set `tensors = False`."
     function: str
     inputs: ClassVar[Any]
@@ -131,9 +132,14 @@ class FunctionChecks(ReadyMade):
         return [*itertools.chain(*groups), *twins]
 
     def dissected(self, rng: Generator) -> list[Case]:
-        """With the first batch's entries. The task may have no such case, so none is graded."""
+        """With some batches' entries. The task may have no such case, so none is graded."""
         cases = self.varied(rng)
-        return cases + (self.entries(cases[0]) if self.axes() else [])
+        batches = [*filter(self.is_dissected, self.given + cases)][: self.DISSECTED]
+        return cases + [entry for batch in batches for entry in self.entries(batch)]
+
+    def is_dissected(self, case: Case) -> bool:
+        lengths = self.lengths(case)
+        return bool(lengths) and lengths == np.resize(LENGTHS[0], len(lengths)).tolist()
 
     def entries(self, batch: Case) -> list[Case]:
         """A case for each position along the axes that vary."""

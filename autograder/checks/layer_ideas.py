@@ -59,14 +59,14 @@ def trains(layer: Any, case: Case, found: Any, accepted: list[Any]) -> Cause | N
 
 
 def parts(layer: Any, run: Run) -> Iterator[Cause]:
-    found = _differences(layer, run)
+    found = run.once(_differences, layer)
     yield from (cause for cause in found.causes if _is_about_parts(cause))
     assert found.present > 0.5
 
 
 def wiring(layer: Any, run: Run) -> Iterator[Cause]:
     """Each difference costs a share. The parts that are there earn the rest."""
-    found = _differences(layer, run)
+    found = run.once(_differences, layer)
     causes = [cause for cause in found.causes if not _is_about_parts(cause)]
     run.credit = max(0, 1 - DIFFERENCE_SHARE * len(causes)) * min(1, 2 * found.present)
     yield from causes

@@ -40,13 +40,19 @@ class Run:
     """
 
     def __init__(
-        self, ask: Ask, comparison: Comparison, seed: int, recorded: Expected | None
+        self,
+        ask: Ask,
+        comparison: Comparison,
+        seed: int,
+        recorded: Expected | None,
+        shared: dict[str, Any],
     ) -> None:
         self._ask, self._probe, self.seed = ask, comparison.probe, seed
         # What one call leaves for the next would pass for any other mistake.
         self._times = 1 if recorded or comparison.always else 2
         self.cases = recorded.cases if recorded else []
         self.accepted = recorded.outputs if recorded else []
+        self._shared = shared
         self.credit, self.finite = 0.0, list[bool]()
 
     @property
@@ -57,6 +63,12 @@ class Run:
     @property
     def is_public(self) -> bool:
         return not self.seed
+
+    def once(self, finding: Callable[[Any, "Run"], Any], subject: Any) -> Any:
+        """For the experiments of one class that have the same cases, and need the same finding."""
+        if finding.__name__ not in self._shared:
+            self._shared[finding.__name__] = finding(subject, self)
+        return self._shared[finding.__name__]
 
     def outcomes(self, cases: list[Case]) -> list[Any]:
         """Of many cases at once. An exception is a `Raised` among them, and ends nothing."""

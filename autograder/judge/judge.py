@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -42,6 +42,7 @@ class Judge:
         self.workers = Workers(assignment, layout, self.submission, terms)
         self._readings: dict[tuple[str, ...], set[int]] = {}
         self._timeouts: Counter[tuple[str, ...]] = Counter()
+        self._findings: dict[Any, dict[str, Any]] = defaultdict(dict)
         self._measured: dict[bytes, list[Any]] = {}
 
     def begin(self, check: CheckResult, everything: list[CheckResult]) -> None:
@@ -155,7 +156,8 @@ class Judge:
             ask = partial(self._recall, stand_in=stand_in, secret=goldens is self.staff)
             source = self.public if comparison.drawn is None else goldens
             recorded = source.expected(key) if comparison.has_cases else None
-            return conduct(comparison, Run(ask, comparison, goldens.seed, recorded))
+            shared = self._findings[self._check.key.rpartition(".")[0], goldens.path, stand_in]
+            return conduct(comparison, Run(ask, comparison, goldens.seed, recorded, shared))
 
         verdict = on(self.public)
         if self.staff and not comparison.always and (credit := verdict.credit if verdict else 1.0):

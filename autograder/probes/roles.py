@@ -134,7 +134,9 @@ def arrangements(kernels: list[Kernel], roles: list[np.ndarray], most: int) -> l
         return found
     # There are too many to try. People keep to one order of gates, and one way to hold a matrix.
     orderly = ([*itertools.islice(fill(kernels, pool, True), most)] for pool in _in_step(roles))
-    return [*(each for ways in orderly for each in ways[:1] + ways[1:][-1:]), *found][:most]
+    upright = [Kernel(k.weight, k.by_hand and len(shape_of(k.weight)) == 1) for k in kernels]
+    ends = (each for ways in orderly for each in ways[:1] + ways[1:][-1:])
+    return [*itertools.islice(itertools.chain(ends, fill(upright, roles, False), found), most)]
 
 
 def _by_shape(roles: Pool) -> list[Pool]:

@@ -56,7 +56,7 @@ class TestCount(Plain):
     function, inputs = "count", {"text": st.text("ab ", min_size=1)}
 """
 SLIPS = [
-    ("1.1", " + 1)]", ")]", "its result lacks its last item"),
+    ("1.1", " + 1)]", ")]", "Its result lacks its last item"),
     ("1.1", " + 1)]", " + 1)][::-1]", "Its result is in reverse order"),
     ("1.1", "return [items", "size += 1\nreturn [items", "as if `size` were 1 larger"),
     ("1.1", "return [items", "size = 2\nreturn [items", "does not depend on `size`"),
@@ -107,4 +107,4 @@ def test_slips_get_true_causes_and_most_points_and_no_work_gets_few(lab):
     done = lab.captionlab("audit", "--sample", 0, cwd=lab.course_of(files))
     assert done.returncode == 0, done.stdout + done.stderr
     assert "one mistake      11       0     100.0%         0.0%       0.0%" in done.stdout
-    assert "no work earn 7/40" in done.stdout
+    assert "no work earn 4.5/40" in done.stdout

@@ -21,7 +21,8 @@ class Cell(keras.layers.Layer):
 
     def call(self, x, h, c):
         # BEGIN SOLUTION 1.1
-        i, f, g, o = (w(x) + u(h) for w, u in zip(*self.maps))
+        sums = [w(x) + u(h) for w, u in zip(*self.maps)]
+        i, f, g, o = sums
         c = tf.sigmoid(f) * c + tf.sigmoid(i) * tf.tanh(g)
         return tf.sigmoid(o) * tf.tanh(c), c
         # END SOLUTION
@@ -87,13 +88,16 @@ name = "one matrix for all gates and both inputs"
 task = "1.1"
 within = "Cell"
 body.__init__ = "self.all = keras.layers.Dense(4 * units)"
-edit."i, f, g, o = (w(x) + u(h) for w, u in zip(*self.maps))" = "o, g, i, f = tf.split(self.all(tf.concat([h, x], 1)), 4, 1)"
+edit."[w(x) + u(h) for w, u in zip(*self.maps)]" = "tf.split(self.all(tf.concat([h, x], 1)), 4, 1)"
+edit."i, f, g, o" = "o, g, i, f"
 [[reading]]
 name = "eight transposed matrices, gate by gate"
 task = "1.1"
 within = "Cell"
-body.__init__ = "self.m = [[self.add_weight(shape=(units, n)) for n in (width, units)] for _ in 'abcd']"
-edit."i, f, g, o = (w(x) + u(h) for w, u in zip(*self.maps))" = "o, g, f, i = (x @ tf.transpose(w) + h @ tf.transpose(u) for w, u in self.m)"
+body.__init__ = "self.m = [[self.add_weight(shape=(units, n)) for n in (5, 7)] for _ in 'abcd']"
+edit."w(x) + u(h)" = "x @ tf.transpose(w) + h @ tf.transpose(u)"
+edit."zip(*self.maps)" = "self.m"
+edit."i, f, g, o" = "o, g, f, i"
 [[reading]]
 name = "other names, order and shapes"
 task = "1.3"
@@ -127,6 +131,7 @@ edit.'"ones"' = '"zeros"'
 name = "a tanh for a gate"
 task = "1.2"
 says = ["a tanh activation stands where the task has a sigmoid"]
+within = "Fusion"
 edit.sigmoid = "tanh"
 [[mistake]]
 name = "no shortcut"
@@ -142,6 +147,7 @@ edit."(text) * " = "(text) + "
 }
 
 
+@pytest.mark.slow
 def test_other_layers_get_full_marks_and_true_causes_from_a_few_lines(lab):
     done = lab.captionlab("audit", "--task", 1, "--sample", 0, cwd=lab.course_of(COURSE))
     assert done.returncode == 0, done.stdout + done.stderr
