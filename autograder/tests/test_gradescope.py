@@ -129,7 +129,7 @@ def test_lateness_goes_by_the_students_own_due_date(lab, root, own_due, score):
     [
         ("[late]\npercent_per_dya = 5", "at late: .*'percent_per_dya'.* percent_per_day"),
         ("[lat]", "'lat'"),
-        ('[tasks."3.2"]\npoints = 1', "'tasks'.* recurrent, transformer"),
+        ('[tasks."3.2"]\npoints = 1', "'tasks'.* limit, transformer"),
         ("[transformer.tasks.3.2]\npoints = 1", "'3' was unexpected.* 3.2"),
         ('[transformer.tasks."3.2"]\nvisibility = "secret"', "is not one of"),
         ("[limit]\nsubmissions_per_day = true", "submissions_per_day: .*integer"),

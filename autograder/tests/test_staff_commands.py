@@ -113,24 +113,21 @@ def test_a_new_task_with_every_decorator_and_a_new_term(lab, course):
     assert results["leaderboard"] == [{"name": "words", "value": 3, "order": "asc"}]
 
 
-def test_the_audit_fails_on_a_survivor_and_on_a_rejected_reading(lab, course):
-    for path in course.glob("reference/catalogue/transformer/*.toml"):
-        path.unlink()
-    (course / "reference/catalogue/transformer/only.toml").write_text("""
+def test_the_audit_fails_on_a_survivor_and_on_a_rejected_reading(lab, small_course):
+    (small_course / "reference/catalogue/words/more.toml").write_text("""
 [[mistake]]
 name = "harmless"
-task = "3.3"
-hint = "None."
-edit."overlap == 0" = "not overlap"
+task = "1.1"
+edit."split()" = "split(None)"
 [[reading]]
 name = "wrong"
-task = "3.1"
-edit."- n + 1" = "- n"
+task = "1.1"
+edit."split()" = "split()[1:]"
 """)
-    done = lab.captionlab("audit", "--task", 3, "--sample", 0, cwd=course)
+    done = lab.captionlab("audit", "--sample", 1, cwd=small_course)
     assert done.returncode == 1
-    assert 'only.toml:3: mistake "3.3 harmless" loses no point' in done.stdout
-    assert 'only.toml:8: reading "3.1 wrong" fails' in done.stdout
+    assert 'more.toml:3: mistake "1.1 harmless" loses no point' in done.stdout
+    assert 'more.toml:7: reading "1.1 wrong" fails' in done.stdout
 
 
 def test_a_wheel_grades_and_releases_and_hides_its_course(lab, small_course):
