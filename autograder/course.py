@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import filter as fnmatch_filter
 from fnmatch import fnmatch
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +36,14 @@ def _is_laid_out(folder: Path) -> bool:
 
 def assignment_names(course: Path) -> list[str]:
     return [path.parent.name for path in matching(course, "tests/*/assignment.toml")]
+
+
+def task_patterns(course: Path, but: str = "") -> list[str]:
+    """The `task_files` of every assignment."""
+    folders = (course / "tests" / name for name in assignment_names(course) if name != but)
+    return [
+        p for each in folders for p in read_toml(each / "assignment.toml").get("task_files", [])
+    ]
 
 
 def matching(root: Path, *patterns: str) -> list[Path]:
@@ -126,9 +133,7 @@ class Assignment:
 
 def _without_leave_out(course: Path, name: str, settings: dict[str, Any]) -> dict[str, Any]:
     """Migrates format 1, in which an assignment had every file that it did not leave out."""
-    others = (course / "tests" / other for other in {*assignment_names(course)} - {name})
-    theirs = [read_toml(folder / "assignment.toml").get("task_files", []) for folder in others]
-    unwanted = [*settings.pop("leave_out"), *chain(*theirs)]
+    unwanted = [*settings.pop("leave_out"), *task_patterns(course, but=name)]
     root, once = course / "reference", "src/**/*.py *.ipynb README.md requirements.txt setup.sh"
     paths = [path.relative_to(root).as_posix() for path in matching(root, *once.split())]
     return {"include": [p for p in paths if not any(fnmatch(p, g) for g in unwanted)]} | settings

@@ -16,9 +16,13 @@ def meaning(path: Path, functions: Collection[str] | None = None) -> str:
         return ""
     if path.suffix == ".toml":
         return digest(ascii(read_toml(path)).encode())
+    return meaning_of(path.read_bytes(), functions)
+
+
+def meaning_of(source: bytes, functions: Collection[str] | None = None) -> str:
     statements = [
         each
-        for name, forms in _statements(path.read_bytes())
+        for name, forms in _statements(source)
         for each in forms[: None if functions is None or name in {"", *functions} else -1]
     ]
     return digest(" ".join(statements).encode())

@@ -32,8 +32,8 @@ class Question:
 
     @property
     def runs_no_other_code(self) -> bool:
-        """Than the first comparison of its class does, where that is ready-made."""
-        return self.check.ready_made and not self.key.endswith("values#0")
+        """Than the exact values do, where those are ready-made."""
+        return self.check.ready_made and not self.check.key.endswith("test_values")
 
 
 @dataclass(eq=False)
@@ -57,10 +57,12 @@ class Job:
 class Solution:
     """The reference with the entries' edits, in a worker. Checks that ask alike share an answer."""
 
-    def __init__(self, assignment: Assignment, layout: Layout, *entries: Entry) -> None:
+    def __init__(
+        self, assignment: Assignment, layout: Layout, *entries: Entry, hash_seed: int = 0
+    ) -> None:
         files = edited_reference(assignment, layout, *entries)
         found = Sources({path: text.encode() for path, text in files.items()})
-        self._workers = Workers(assignment, layout, found, Terms([], may_run_unconfined=True))
+        self._workers = Workers(assignment, layout, found, Terms([], True, hash_seed=hash_seed))
         self._answers: dict[bytes, list[Any]] = {}
         self.close = self._workers.close
 
@@ -108,7 +110,12 @@ def answered(assignment: Assignment, layout: Layout, task: Task) -> Task:
 
 
 def answer(assignment: Assignment, layout: Layout, job: Job) -> Results:
-    solution, results = Solution(assignment, layout, *filter(None, [job.entry])), {}
+    # Sets get another order too, unless that would cost a second import of TensorFlow.
+    reorders = not job.entry and all(
+        q.check.file not in layout.needs_tensorflow for q in job.questions
+    )
+    solution = Solution(assignment, layout, *filter(None, [job.entry]), hash_seed=int(reorders))
+    results = {}
     for question in job.questions:
         probe, file = question.probe, question.check.file
         if job.entry:

@@ -49,6 +49,7 @@ class Outcome:
     def lines(self) -> list[str]:
         kept = fraction(self.task.score, self.task.points) if self.task else ""
         said = [f"{'  ?' * (c in self.false):<10}{c.splitlines()[0]}" for c in self.causes]
+        said = said or [f"{'':<10}(no cause)"] * bool(self.lost)
         return [f"{self.trial.entries[0].task:<5}{self.trial.name:<64} keeps {kept}", *said]
 
 
@@ -96,7 +97,7 @@ def run_audit(assignment: Assignment, tasks: str = "", sample: int | None = None
         caught |= {check.key for each in outcomes["mutants"] for check in each.lost}
         idle = [c for c in reference.checks if c.key not in caught and not c.ready_made]
         audit.problems += [f"Check {c.number} ({c.title}) catches no mistake." for c in idle]
-    for name, batch in outcomes.items():
+    for name, batch in filter(lambda named: named[1], outcomes.items()):
         audit.lines += [f"\n{name.capitalize()}:", *(line for o in batch for line in o.lines())]
     audit.lines += ["", " " * 14 + "  ".join(COLUMNS), *itertools.starmap(_row, outcomes.items())]
     audit.lines.append(f"{len(readings)} readings, of which {len(refused)} lose points.")

@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 
-from autograder.author.markers import SOLUTION, strip_solutions
+from autograder.author.markers import SOLUTION, lines_of, strip_solutions
 from autograder.author.notebooks import build_notebook, embedded_definitions, script_of
 from autograder.course import Assignment, Layout, matching
 from autograder.errors import GraderFault
@@ -25,6 +25,11 @@ def text_of(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise GraderFault(f"{at(path, line)}: this is not UTF-8. Save it as that.") from error
+
+
+def is_staff_only(path: Path) -> bool:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(20).upper().startswith("# STAFF ONLY")
 
 
 def parsed(path: Path) -> ast.Module:
@@ -60,7 +65,7 @@ def own_files(assignment: Assignment) -> list[str]:
         seen.add(name := waiting.pop())
         if PRIVATE.search(name) or not (path := root / name).is_file():
             continue
-        if path.suffix not in TEXT or not text_of(path).upper().startswith("# STAFF ONLY"):
+        if not is_staff_only(path):
             own.append(name)
             waiting |= _imported(root, path) if path.suffix == ".py" else set()
     return sorted(own)
@@ -83,7 +88,10 @@ def _imported(root: Path, path: Path) -> set[str]:
 
 @cache
 def _imports(text: str, path: Path) -> list[ast.Import | ast.ImportFrom]:
-    return [n for n in ast.walk(parsed(path)) if isinstance(n, ast.Import | ast.ImportFrom)]
+    """Not a solution's: students are not to get a module that only it imports."""
+    marked = {line for block in SOLUTION.finditer(text) for line in lines_of(block)}
+    found = (n for n in ast.walk(parsed(path)) if isinstance(n, ast.Import | ast.ImportFrom))
+    return [node for node in found if node.lineno not in marked]
 
 
 class Belongings:
@@ -95,11 +103,11 @@ class Belongings:
         self.solved = {path: text_of(root / path) for path in self.paths if path.endswith(TEXT)}
         self.stubbed = {p: strip_solutions(root / p, text) for p, text in self.solved.items()}
         named = matching(root, *assignment.task_files)
+        self.named = [p for p in self.solved if {*named} & {root / p, *(root / p).parents}]
         self.task_files = {
             block["task"]: path
-            for path, text in self.solved.items()
-            if any((root / path).is_relative_to(each) for each in named)
-            for block in SOLUTION.finditer(text)
+            for path in self.named
+            for block in SOLUTION.finditer(self.solved[path])
         }
 
     def notebooks(self, files: dict[str, str]) -> dict[str, str]:

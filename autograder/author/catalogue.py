@@ -217,7 +217,10 @@ def _read(assignment: Assignment) -> list[Entry]:
                 after, source = table.pop("after", None), line_of(path, f'"{name}"')
                 unset = ("kind", "source", "base", *["hint"] * (kind != "mistake"))
                 check_table(path, table, Entry, but=unset, after=f'"{name}"')
-                earlier = {entry.name: entry for entry in entries}
+                lists = isinstance(options, dict) and all(type(v) is list for v in options.values())
+                if not lists or not isinstance(after, str | None):
+                    raise GraderFault(f"{source}: `after` is a name, and each of `options` a list.")
+                earlier: dict[Any, Entry] = {entry.name: entry for entry in entries}
                 if after is not None and after not in earlier:
                     raise GraderFault(f'{source}: no reading above is called "{after}".')
                 entry = Entry(**table, kind=kind, source=source, after=earlier.get(after))

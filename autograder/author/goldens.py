@@ -59,6 +59,7 @@ def remake_goldens(
         }
     write_whole({p: new for p, new in files.items() if not p.exists() or p.read_bytes() != new})
     behind = Counter(entry.task for entry in recording.catalogue.entries if entry.base)
+    others = Counter(entry.task for entry in recording.catalogue.readings if entry.differs)
     state = "the goldens are up to date" if changed else "no golden has changed"
     lines = [
         *(f"Left out: {why}" for _, why in recording.catalogue.misfits),
@@ -72,6 +73,11 @@ def remake_goldens(
             f"Check {c.number} has new cases or results: {c.title}"
             for c in checks
             if c.key in changed and not is_new
+        ),
+        *(
+            f"Task {task} also accepts other readings ({count}). See that they follow the change."
+            for task, count in others.items()
+            if not is_new and any(task in c.tasks and c.key in changed for c in checks)
         ),
         f"{assignment.name}: {state}, and the assignment is worth {grade.points:g} points.",
     ]

@@ -2,34 +2,32 @@
 
 import ast
 import re
-import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
 from autograder.author.belongings import Belongings, parsed, text_of
-from autograder.author.markers import SOLUTION, place_in
-from autograder.course import matching
+from autograder.author.markers import MARKER, SOLUTION, lines_of, place_in
+from autograder.course import matching, task_patterns
 from autograder.errors import GraderFault
 from autograder.settings import at
 
 TELLING = 24  # characters; shorter code may recur by chance
+STATEMENT = re.compile(r'""".*?"""', re.DOTALL)
 
 
 def refuse_leaks(own: Belongings) -> None:
     root, files = own.assignment.reference, sorted({*own.task_files.values()})
-    named = {*matching(root, *own.assignment.task_files)} & {root / path for path in own.solved}
-    problems = [each for path in sorted(named) if path.suffix == ".py" for each in _in_file(path)]
-    problems += _copies(own, files)
+    problems = [
+        each for path in own.named if path.endswith(".py") for each in _in_file(root / path)
+    ]
+    problems += [*_misplaced(own), *_copies(own, files)]
     if problems:
         raise GraderFault("\n".join(problems))
 
 
 def _in_file(path: Path) -> Iterator[str]:
     text = text_of(path)
-    spans = {
-        block: range(text.count("\n", 0, block.start()) + 1, text.count("\n", 0, block.end()) + 1)
-        for block in SOLUTION.finditer(text)
-    }
+    spans = {block: lines_of(block) for block in SOLUTION.finditer(text)}
     for block in spans:
         if not re.sub(r"#.*|\bpass\b|\.\.\.", "", block["body"]).strip():
             yield f"{place_in(path, block)}: the markers of task {block['task']} hold no solution."
@@ -58,19 +56,44 @@ def _in_file(path: Path) -> Iterator[str]:
             )
 
 
-def _copies(own: Belongings, files: list[str]) -> Iterator[str]:
+def _shipped_as_they_are(own: Belongings) -> dict[Path, str]:
     assignment = own.assignment
-    shipped = {assignment.reference / path: text for path, text in own.solved.items()}
-    others = [*matching(assignment.checks, "*.py", "*.md"), *assignment.probes]
-    shipped |= {path: text_of(path) for path in [*others, *own.scripts.values()]}
-    # Blank lines in place of the solutions keep the line numbers true.
-    outside = {p: SOLUTION.sub(lambda b: "\n" * b[0].count("\n"), t) for p, t in shipped.items()}
+    paths = [*matching(assignment.checks, "*.py"), *assignment.probes, *own.scripts.values()]
+    paths += [assignment.reference / path for path in own.paths if path not in own.solved]
+    return {path: path.read_text("utf-8-sig", errors="replace") for path in paths}
+
+
+def _misplaced(own: Belongings) -> Iterator[str]:
+    assignment = own.assignment
+    for path, text in _shipped_as_they_are(own).items():
+        if marker := MARKER.search(text) or re.match("(?i)# STAFF ONLY", text):
+            yield f"{place_in(path, marker)}: students get this file as it is, despite this line."
+    tasks = matching(assignment.reference, *task_patterns(assignment.course))
+    for name, text in own.solved.items():
+        path = assignment.reference / name
+        for block in SOLUTION.finditer(text) if path.suffix == ".py" else ():
+            home, where = own.task_files.get(block["task"]), place_in(path, block)
+            if not {*tasks} & {path, *path.parents}:
+                yield f"{where}: task {block['task']} has no check: `task_files` lacks this file."
+            elif name in own.named and home != name:
+                yield f"{where}: task {block['task']} is in {home} too. A task lies in one file."
+
+
+def _copies(own: Belongings, files: list[str]) -> Iterator[str]:
+    def blank(found: re.Match[str]) -> str:
+        return "\n" * found[0].count("\n")  # so that the line numbers stay true
+
+    root = own.assignment.reference
+    shipped = {root / path: text for path, text in own.solved.items()}
+    shipped |= {path: text_of(path) for path in matching(own.assignment.checks, "README.md")}
+    shipped = {p: SOLUTION.sub(blank, t) for p, t in shipped.items()} | _shipped_as_they_are(own)
     for block in (block for path in files for block in SOLUTION.finditer(own.solved[path])):
-        words = re.sub(r"(^|\s)#.*", "", textwrap.dedent(block["body"])).split()
-        if len("".join(words)) >= TELLING:
-            copy = re.compile(r"\s+".join(map(re.escape, words)))
-            for path, text in outside.items():
-                if found := copy.search(text):
+        code = re.sub(r"(^|\s)#.*", "", block["body"]).strip()
+        if len("".join(code.split())) >= TELLING:
+            copy = re.compile(r"\s+".join(map(re.escape, code.split())))
+            for path, text in shipped.items():
+                # A task may well state a formula of one line.
+                if found := copy.search(text if "\n" in code else STATEMENT.sub(blank, text)):
                     yield (
                         f"{place_in(path, found)}: students get this file, and here it has a copy "
                         f"of the solution of task {block['task']}, outside its markers."

@@ -42,6 +42,7 @@ def write_points(assignment: Assignment, grade: Grade) -> list[str]:
 def with_points(assignment: Assignment, grade: Grade) -> str:
     """The README. Tasks that its tables lack get a row."""
     path, waiting = readme_of(assignment), grade.tasks
+    by_hand: list[float] = []  # the points of other rows, such as a report's
     text = text_of(path) if path.exists() else BARE.format(assignment.title)
 
     def filled(table: re.Match[str]) -> str:
@@ -50,17 +51,20 @@ def with_points(assignment: Assignment, grade: Grade) -> str:
         cells, column = [*map(_cells, rows)], names.index("Points")
         for number, row in enumerate(cells, table.string.count("\n", 0, table.start()) + 3):
             row += [""] * (len(names) - len(row))
-            if named := {*re.findall(r"\d+(?:[.-]\w+)*\w*", row[0])}:
+            named = {*re.findall(r"\w+(?:[.-]\w+)*", row[0])}
+            if any(named & {*check.tasks} for check in grade.checks):
                 tasks = [task for task in waiting if named & {*task.checks[0].tasks}]
                 waiting[:] = [task for task in waiting if task not in tasks]
-                if not any(named & {*check.tasks} for check in grade.checks) and row[column]:
-                    raise GraderFault(f"{at(path, number)}: there is no task {row[0]}.")
                 if "Title" in names and tasks:
                     row[names.index("Title")] = "; ".join(task.title for task in tasks)
                 row[column] = f"{sum(task.points for task in tasks):g}" if tasks else ""
+            elif re.fullmatch(r"\d+(\.\d+)?", row[column]) and row[0].strip("*") != "Total":
+                if re.fullmatch(r"[\d., +]+", row[0]):
+                    raise GraderFault(f"{at(path, number)}: there is no task {row[0]}.")
+                by_hand.append(float(row[column]))
         totals = [row for row in cells if row[0].strip("*") == "Total"]
         for row in totals:
-            row[column] = f"{grade.points:g}"
+            row[column] = f"{grade.points + sum(by_hand):g}"
         for task in [] if TABLE.search(table.string, table.end()) else waiting:
             row = [", ".join(task.checks[0].tasks), task.title, *[""] * len(names)][: len(names)]
             row[column] = f"{task.points:g}"
@@ -69,7 +73,8 @@ def with_points(assignment: Assignment, grade: Grade) -> str:
         lines = ("|" + "".join(f" {cell} |" if cell else " |" for cell in row) for row in ordered)
         return "\n".join([head, rule, *lines, ""])
 
-    return IN_ALL.sub(f"{grade.points:g}", TABLE.sub(filled, text))
+    text = TABLE.sub(filled, text)
+    return IN_ALL.sub(f"{grade.points + sum(by_hand):g}", text, count=1)
 
 
 def _cells(row: str) -> list[str]:

@@ -5,18 +5,20 @@ only if what is asked, or what the reference answers, has then changed.
 """
 
 import re
+import textwrap
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from autograder import wire
 from autograder.author.answers import Job, Question, Results, Task, answer
+from autograder.author.belongings import text_of
 from autograder.author.catalogue import Catalogue, Entry
-from autograder.author.markers import place_of_task
+from autograder.author.markers import SOLUTION, place_of_task
 from autograder.author.survey import Survey, departures, told
 from autograder.course import PACKAGE, Assignment, Layout, digest, matching
 from autograder.errors import GraderFault
-from autograder.fingerprint import authored_sources, changed_code, meaning
+from autograder.fingerprint import authored_sources, changed_code, meaning, meaning_of
 from autograder.goldens import Expected, KnownMistake
 from autograder.judge.compare import same
 from autograder.judge.exact import faults_by_reading, verdict_on
@@ -74,7 +76,9 @@ class Recording:
         return [q for q in task.questions if not self.survey.comparisons[q.key].experiment]
 
     def _repeated(self, task: Task) -> list[Question]:
-        return [question for question in self._exact(task) if not question.runs_no_other_code]
+        return [
+            q for q in self._exact(task) if not q.check.ready_made or q.key.endswith("values#0")
+        ]
 
     def _authored(self, task: Task) -> dict[str, str]:
         """Its checks' files, and the probes and helpers that those name, and that these name."""
@@ -99,7 +103,10 @@ class Recording:
         )
 
     def _checks_digest(self, task: Task) -> str:
+        text = text_of(self.assignment.reference / task.checks[0].file)
+        marked = [b["body"] for b in SOLUTION.finditer(text) if b["task"] in task.checks[0].tasks]
         keys = [check.key for check in task.checks]
+        keys += [meaning_of(textwrap.dedent(code).encode()) for code in marked]  # markers may move
         return self._digest(task, _harness("checks"), keys, sorted(self._authored(task).items()))
 
     def _questions_digest(self, task: Task) -> str:
@@ -134,7 +141,8 @@ class Recording:
                 where = place_of_task(self.assignment.reference / check.file, check.tasks[-1])
                 raise GraderFault(
                     f"{where}: task {job.label} is not repeatable: its results depend on chance, "
-                    f"the clock or earlier calls. Run twice, it fails {self.survey.place(check)}.\n"
+                    f"the clock, earlier calls or a set's order."
+                    f" Run twice, it fails {self.survey.place(check)}.\n"
                     + told(check, verdict_on(comparison, faults, len(first)))
                 )
 

@@ -45,7 +45,13 @@ def write_release(assignment: Assignment, out: Path) -> None:
     packed = contents(assignment)
     with tempfile.TemporaryDirectory() as folder:
         shipped = Assignment.load(write_tree(Path(folder, "source"), packed[0]), assignment.name)
-        _refuse(failing_readings(assignment, shipped, readings))
+        if failing := failing_readings(assignment, shipped, readings):
+            _refuse(
+                [
+                    *failing[:9],
+                    "If code that only a reading uses has changed, run `captionlab goldens`.",
+                ]
+            )
         _refuse(_rehearse(assignment, Path(folder), packed[1]))
     write_whole({out / name: zipped(files) for name, files in zip(ZIPS, packed, strict=True)})
     print(

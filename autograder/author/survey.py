@@ -19,6 +19,7 @@ from autograder.course import Assignment, Layout
 from autograder.errors import GraderFault
 from autograder.goldens import Expected
 from autograder.judge.asking import Comparison, Probe, Student
+from autograder.judge.compare import TOLERANCE, same, show
 from autograder.judge.exact import faults_by_reading, verdict_on
 from autograder.judge.grade import run_checks
 from autograder.judge.plugin import CheckFixtures
@@ -149,25 +150,38 @@ class Survey(CheckFixtures):
         return outcome
 
     def _vetted(self, question: Question, results: Results) -> Question:
-        """Where a ready-made check's task has no answer, as for 0 / 0, the case is dropped."""
+        """Without the cases for which a ready-made check's task has no answer."""
         check, comparison = question.check, self.comparisons[question.key]
-        cases, own = question.cases, results[question.key]
-        raised = [
-            Fault(c, o) for c, o in zip(cases, own, strict=True) if isinstance(o, wire.Raised)
-        ]
+        rows = [*zip(question.cases, results[question.key], strict=True)]
+        kept = [n for n, row in enumerate(rows) if not (check.ready_made and _is_undefined(*row))]
+        if (split := sum(n < len(question.public) for n in kept)) < len(question.public) / 10:
+            kept, split = [*range(len(rows))], 0
+        cases, own = ([rows[n][side] for n in kept] for side in (0, 1))
+        raised = [Fault(*rows[n]) for n in kept if isinstance(rows[n][1], wire.Raised)]
+        why = "" if split else "It gives NaN for most cases."
         if faults := raised or departures(comparison, cases, own, own):
             why = told(check, verdict_on(comparison, faults, len(cases)))
+        elif (
+            question.key.endswith("values#0")
+            and check.ready_made
+            and all(same(own[0], o) for o in own)
+        ):
+            why = f"Every case gives {show(own[0])}, within {TOLERANCE}, so a constant would pass."
+        if why:
             raise GraderFault(_failing(self.items[check.key], why))
-        kept = [n for n, result in enumerate(own) if not (check.ready_made and _has_nan(result))]
-        if (split := sum(n < len(question.public) for n in kept)) < len(question.public) / 2:
-            raise GraderFault(_failing(self.items[check.key], "It gives NaN for most cases."))
-        cases, results[question.key] = ([each[n] for n in kept] for each in (cases, own))
+        results[question.key] = own
         return replace(question, public=cases[:split], staff=cases[split:])
 
 
 def _failing(item: pytest.Function, why: str) -> str:
     advice = getattr(item.cls, "ADVICE", "")
     return f"{place_of(item)} fails on the reference.\n{why}\n{advice}".strip()
+
+
+def _is_undefined(case: Case, result: Any) -> bool:
+    """As 0 / 0 is, or what needs two entries when it gets one."""
+    is_short = any(1 in getattr(argument, "shape", ()) for argument in case.values())
+    return _has_nan(result) or (is_short and isinstance(result, wire.Raised))
 
 
 def _has_nan(value: Any) -> bool:

@@ -10,7 +10,15 @@ import numpy as np
 
 from autograder import wire
 from autograder.checks.arguments import ignored, misread
-from autograder.checks.relations import Row, bare, exact_relation, flat, growth, observation
+from autograder.checks.relations import (
+    Row,
+    bare,
+    exact_relation,
+    flat,
+    growth,
+    observation,
+    variety,
+)
 from autograder.checks.traits import groups_in, shared_trait
 from autograder.judge.compare import same
 from autograder.judge.exact import type_of
@@ -82,7 +90,7 @@ def _diagnosis(checks: Any, run: Run) -> Diagnosis:
     rows = [*{wire.dumps(row.case): row for row in _rows(run)}.values()]
     ran = [row for row in rows if not isinstance(row.got, wire.Raised)]
     if len(ran) > 1 and not all(same(row.wanted, row.got) for row in ran):
-        if all(same(ran[0].got, row.got) for row in ran):
+        if variety([row.got for row in ran]) == 1:
             return Diagnosis([as_cause("It gives the same result whatever its arguments are.")], 0)
         for name in ran[-1].case:
             if all(same(row.case.get(name), row.got) for row in ran):
@@ -129,7 +137,10 @@ def _by_kind_of_input(rows: list[Row]) -> Diagnosis:
     if trait := shared_trait(groups, wrong, len(rows)):
         where = "Where" if len(wrong) > 0.9 * len(groups[trait]) else "On some inputs where"
         said = f"{where} {trait}, its result {exact or observation(faulty) or 'is wrong'}."
-        return Diagnosis([as_cause(f"{said} Elsewhere it is right.")], 1 if exact else right)
+        # However few the others are, they show work, unless they are trivial.
+        others = [row.got for index, row in enumerate(rows) if index not in wrong]
+        sound = 1 if exact else max(right, 2 * WORKED) * (variety(others) > 1)
+        return Diagnosis([as_cause(f"{said} Elsewhere it is right.")], sound)
     if causes := next(_both_sides(rows, groups), None):
         return Diagnosis(causes, 1)
     if exact:

@@ -28,7 +28,7 @@ class FunctionChecks(ReadyMade):
 
     SUBJECT = "function"
     DISSECTED = 4  # batches, whose entries are also tried alone
-    ADVICE = "If the task has no such case, narrow `inputs`. For NumPy, set `tensors = False`."
+    ADVICE = "Does `inputs` draw the task's cases? For NumPy arrays, set `tensors = False`."
     function: str
     inputs: ClassVar[Any]
     examples: ClassVar[list[Case]] = []  # edge cases that the task's docstring states
@@ -55,7 +55,7 @@ class FunctionChecks(ReadyMade):
 
     def probe(self, name: str = "result") -> Probe:
         told = {"function": self.function, "forbidden": self.forbidden, "tensors": self.tensors}
-        return Probe(f"autograder.probes.functions.{name}", fixture=told)
+        return Probe(f"autograder.probes.functions.{name}", _fixture=told)
 
     def check_values(self, student: Student) -> None:
         """{} gives exactly the task's values."""

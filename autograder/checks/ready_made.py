@@ -1,7 +1,8 @@
 """What the checks of any layer and of any function share: their making, and their inputs."""
 
-import difflib
 import inspect
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
@@ -33,7 +34,7 @@ class ReadyMade:
         if cls.__module__.startswith("autograder."):
             return
         file = Path(inspect.stack(0)[1].filename)
-        if problem := cls._problem():
+        if problem := cls._problem(file.read_text("utf-8")):
             where = line_of(file, f"class {cls.__name__}", problem[0])
             raise GraderFault(f"{where}: {cls.__name__} {problem[1]}.")
         if cls.SUBJECT not in vars(cls):
@@ -56,13 +57,18 @@ class ReadyMade:
         return {name: check for name, check in vars(cls).items() if name.startswith("test")}
 
     @classmethod
-    def _problem(cls) -> tuple[str, str] | None:
-        """A setting, and what is wrong with it."""
+    def _problem(cls, source: str) -> tuple[str, str] | None:
+        """A setting, and what is wrong with it. A name that the file uses again is a helper."""
         settings = [name for base in cls.__mro__[1:] for name in inspect.get_annotations(base)]
+        words = Counter(re.findall(r"\w+", source))
         for name, value in vars(cls).items():
-            near = difflib.get_close_matches(name, settings, 1, 0.75)
-            if near and name not in settings and not callable(value):
-                return name, f"has the unknown setting `{name}`. Rename it, or write `{near[0]}`"
+            default = getattr(super(cls, cls), name, None)
+            if name in settings and isinstance(default, list | dict | set | bool):
+                if not isinstance(value, type(default)):
+                    return name, f"needs a {type(default).__name__} for `{name}`"
+            elif name not in settings and words[name] == 1 and not callable(value):
+                known = ", ".join(each for each in settings if each.islower())
+                return name, f"has the unknown setting `{name}`. The settings are: {known}"
         if cls.SUBJECT not in vars(cls) and not cls.__name__.startswith("Test"):
             return None  # it holds settings for others
         if not cls.__name__.startswith("Test"):

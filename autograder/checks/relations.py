@@ -58,6 +58,12 @@ def bare(result: Any) -> Any:
     return result.item() if isinstance(result, np.ndarray) and result.size == 1 else result
 
 
+def variety(results: list[Any]) -> int:
+    """How many different values they hold. An array's are its entries, whatever its shape."""
+    values = (np.unique(r).tolist() if isinstance(r, np.ndarray) else [repr(r)] for r in results)
+    return len({value for each in values for value in each})
+
+
 def flat(value: Any) -> np.ndarray:
     """Raises unless it is all numbers."""
     if (found := np.asarray(value)).dtype.kind not in "iuf":

@@ -70,6 +70,8 @@ def traits_of(case: Case) -> dict[str, bool]:
         for words, test in tests.items() if isinstance(value, list | str | dict) else ():
             with suppress(TypeError, ValueError):
                 found[f"`{name}` {words}"] = bool(test(value))
+        for axis, length in enumerate(getattr(value, "shape", ())):
+            found[f"axis {axis} of `{name}` is longer than 1"] = length > 1
     numbers = numbers_in(case)
     for name, x in (numbers | entries_in(case)).items():
         bounds = {"0": 0.0} | {other: y for other, y in numbers.items() if other != name}

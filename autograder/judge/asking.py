@@ -119,7 +119,7 @@ class Student:
     def keeps_arguments(self, probe: Probe, *examples: Case, drawn: Any = None) -> None:
         """A call leaves its arguments as they were."""
         after = "autograder.probes.functions.arguments_after"
-        watched = Probe(after, probe.uses, probe=probe.function, settings=probe.settings)
+        watched = Probe(after, probe.uses, _probe=probe.function, _settings=probe.settings)
         self._examiner.settle(
             Comparison(watched, examples, drawn, rule=_same_arguments, needs_work=True)
         )

@@ -198,6 +198,13 @@ class _Comparison:
                 unused.remove(idle[0])
                 yield self._unused(idle[0])
                 continue
+            fed_by = {
+                source for feed in filter(None, part.feeds.values()) for source, _ in feed.terms
+            }
+            if part.owner is None and any(
+                not self.own[o].used for o, t in self.pairing.items() if t in fed_by
+            ):
+                continue  # arithmetic shows only in what it feeds
             earlier = {i for i in _ancestors(self.task, index) if not _is_wrapper(self.task[i])}
             latest = earlier.difference(*(_ancestors(self.task, i) for i in earlier))
             after = [] if part.kind == "activation" else [*map(self._place, sorted(latest))]

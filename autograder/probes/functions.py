@@ -1,4 +1,4 @@
-"""Probes that fit any plain function."""
+"""Probes that fit any plain function. An underscore keeps a setting from an argument's name."""
 
 import copy
 import inspect
@@ -33,12 +33,12 @@ def signature(submission: Submission, name: str) -> list[str]:
 
 
 def arguments_after(
-    submission: Submission, probe: str, settings: dict[str, Any], **case: Any
+    submission: Submission, /, _probe: str, _settings: dict[str, Any], **case: Any
 ) -> list[str]:
     """The names of the arguments that another probe's call changes."""
     before = copy.deepcopy(case)
     try:
-        submission.probe(probe)(submission, **settings, **case)
+        submission.probe(_probe)(submission, **_settings, **case)
     except (Unwritten, NotImplementedError, SyntaxError):
         raise
     except Exception:  # other checks report that
@@ -47,22 +47,24 @@ def arguments_after(
     return [name for name in case if now[name] != then[name]]
 
 
-def result(submission: Submission, fixture: dict[str, Any], **arguments: Any) -> Any:
+def result(submission: Submission, /, _fixture: dict[str, Any], **arguments: Any) -> Any:
     """For `FunctionChecks`. If a parameter has been renamed, the arguments go in turn."""
-    if fixture["tensors"] and any(isinstance(x, np.ndarray) for x in arguments.values()):
+    if _fixture["tensors"] and any(isinstance(x, np.ndarray) for x in arguments.values()):
         import tensorflow as tf
 
         arguments = {
             n: tf.constant(x) if isinstance(x, np.ndarray) else x for n, x in arguments.items()
         }
-    forbid(*fixture["forbidden"])
-    function = submission.get(fixture["function"])
+    forbid(*_fixture["forbidden"])
+    function = submission.get(_fixture["function"])
     if arguments.keys() <= inspect.signature(function).parameters.keys():
         return called(function, **arguments)
     return called(function, *arguments.values())
 
 
-def gradients(submission: Submission, fixture: dict[str, Any], **arguments: Any) -> dict[str, Any]:
+def gradients(
+    submission: Submission, /, _fixture: dict[str, Any], **arguments: Any
+) -> dict[str, Any]:
     """By each float tensor. Raises if a trainer could not compile the call."""
     import tensorflow as tf
 
@@ -75,7 +77,7 @@ def gradients(submission: Submission, fixture: dict[str, Any], **arguments: Any)
         tape.watch(floats)
         results = map(
             tf.convert_to_tensor,
-            tf.nest.flatten(result(submission, fixture, **arguments | tensors)),
+            tf.nest.flatten(result(submission, _fixture, **arguments | tensors)),
         )
         weighted = [
             y * pattern(y.shape.num_elements()).reshape(y.shape)
@@ -84,5 +86,5 @@ def gradients(submission: Submission, fixture: dict[str, Any], **arguments: Any)
         ]
     found = tape.gradient(weighted, floats) if weighted and floats else dict.fromkeys(floats)
     if any(gradient is not None for gradient in found.values()):
-        compile_for(lambda given: result(submission, fixture, **arguments | given), [tensors])
+        compile_for(lambda given: result(submission, _fixture, **arguments | given), [tensors])
     return {name: g if g is None else tf.convert_to_tensor(g) for name, g in found.items()}

@@ -128,6 +128,8 @@ def _listened_call(layer: Any, inputs: Any, *more: Any, **options: Any) -> Any:
     names = [name for name in OPTIONS.split() if hasattr(layer, name)]
     settings = {name: getattr(layer, name) for name in names}
     tensors = {"input": inputs}
+    if settings.get("padding") == "valid" and tf.executing_eagerly():
+        tensors["input"] = _unpadded(np.asarray(inputs), settings)
     if hasattr(layer, "epsilon"):
         last_axis = np.ravel(getattr(layer, "axis", -1)) % len(inputs.shape) - len(inputs.shape)
         settings |= {"epsilon": layer.chosen_epsilon, "axis": last_axis.tolist()}
@@ -150,6 +152,16 @@ def _listened_call(layer: Any, inputs: Any, *more: Any, **options: Any) -> Any:
     name = getattr(activation, "__name__", type(activation).__name__).lower()
     after = Call("activation", None, {"function": name.replace("swish", "silu")}, {"input": linear})
     return heard(after, partial(activation, linear))
+
+
+def _unpadded(x: np.ndarray, settings: dict[str, Any]) -> np.ndarray:
+    """Zeros that were put round a convolution's input by hand count as its own padding."""
+    edges = [size // 2 for size in settings["kernel_size"]]
+    inner = x[(slice(None), *(slice(edge, -edge or None) for edge in edges))]
+    if np.count_nonzero(inner) < np.count_nonzero(x) or not inner.any():
+        return x
+    settings["padding"] = "same"
+    return inner
 
 
 def scramble(x: Any, rate: Any, noise_shape: Any = None, *more: Any, **extras: Any) -> Any:

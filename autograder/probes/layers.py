@@ -1,5 +1,7 @@
 """Probes of any layer. A case has `sizes`, `inputs` and a `fixture`; see checks/layers.py."""
 
+import math
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -12,8 +14,9 @@ from autograder.probes.roles import shape_of
 from autograder.probes.specimen import Specimen, Tensors, class_of, differ, specimen
 from autograder.probes.stand_ins import StandIn, form_of
 from autograder.tensors import changed, leaves, many_rows
-from autograder.wire import OneOf, plain
+from autograder.wire import MAX_ALTERNATIVES, OneOf, plain
 from autograder.worker.submission import Submission
+from autograder.worker.unfit import Unfit
 
 Fields = dict[str, Any]
 MOST_CALLS = 40
@@ -30,6 +33,12 @@ def learn(
     starts = [s if s.ndim > 1 or s.any() else None for s in map(np.squeeze, made.as_made or [])]
     roles = [start for start in starts if start is not None]
     fixture["roles"] = [start.shape for start in roles]
+    for shape, count in Counter(start.shape for start in roles).items():
+        if math.factorial(count) > MAX_ALTERNATIVES:
+            raise Unfit(
+                f"{count} of its matrices have the shape {shape}, too many to try in every order "
+                "that a student might make them in. Give them unlike widths, or use `stand_ins`."
+            )
     fixture["gains"] = [n for n, start in enumerate(roles) if start.ndim == 1 and not np.ptp(start)]
     fixture["bias weights"] = made.anatomy.bias_weights(starts)
     next(made.each_loaded())

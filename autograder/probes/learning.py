@@ -8,7 +8,6 @@ import tensorflow as tf
 
 from autograder.probes.compiling import compile_for, decorated, decorators_on
 from autograder.probes.keras_hooks import (
-    kind_of,
     layers_in,
     listening,
     name_of,
@@ -49,7 +48,7 @@ def backward(
 def obstacles(made: Specimen, inputs: Tensors, other_inputs: Tensors) -> dict[str, Any]:
     """What would stop a trainer. Raises if the call cannot be compiled."""
     trainable = [*{id(weight): weight for weight in made.layer.trainable_weights}.values()]
-    owners = {id(w): kind_of(each) for each in layers_in(made.layer) for w in each.weights}
+    owners = {id(w): type(each).__name__ for each in layers_in(made.layer) for w in each.weights}
     with listening() as heard:
         by_weight, by_input = backward(made, inputs, trainable)
     if any(call.part and id(call.part.weights[0]) not in owners for call in heard.calls):

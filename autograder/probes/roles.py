@@ -37,13 +37,14 @@ def _in_matrices(kernels: list[Kernel]) -> int:
 
 
 class Anatomy:
-    """A built layer's weights, but for its stand-ins'. `sizes` are what it was made with."""
+    """A built layer's weights, but for its stand-ins'. `sizes` are the widths that it has."""
 
     def __init__(self, layer: Any, untracked: list[Any], sizes: list[Any]) -> None:
         inner = layers_in(layer)
         skipped = {id(w) for each in inner if isinstance(each, StandIn) for w in each.weights}
         of_parts = {id(w) for each in inner if is_part(each) for w in each.weights}
         self.sizes = [size for size in sizes if type(size) is int and size > 4]
+        self.has_cell = any(is_part(each) and hasattr(each, "state_size") for each in inner)
         self.kernels: list[Kernel] = []
         self.vectors: list[tuple[Any, str]] = []  # each with what it is, such as "bias"
         for weight in (w for w in [*weights_of(layer), *untracked] if id(w) not in skipped):
@@ -93,7 +94,10 @@ def _size(weight: Any) -> int:
 
 
 def _is_a_bias(weight: Any, by_hand: bool) -> bool:
-    return name_of(weight) == "bias" and not (by_hand and np.any(weight.numpy()))
+    """Several may be stacked. One vector that starts at zero may still be a kernel."""
+    is_stack = len(shape := shape_of(weight)) == 2 and shape[0] <= MOST_JOINED < shape[1]
+    named = name_of(weight) == "bias"
+    return (named or is_stack) and not np.any(weight.numpy()) if by_hand else named
 
 
 @cache
@@ -116,8 +120,32 @@ def role_values(shapes: tuple[Shape, ...], seed: int, neutral: bool) -> list[np.
     return [1.2 * random.standard_normal(s) / np.sqrt(np.prod(s[:-1] or s)) for s in shapes]
 
 
-def arrangements(kernels: list[Kernel], roles: list[np.ndarray], most: int) -> list[Arrangement]:
-    """Ways to fill the kernels. Roles may be left over, as where one map serves for two."""
+def arrangements(anatomy: Anatomy, roles: Pool, most: int) -> list[Arrangement]:
+    """With the roles whole; and then, if they are several maps joined, with those in any order."""
+    found = _fillings(anatomy.kernels, roles, most)
+    if anatomy.has_cell:  # Keras has chosen the order of its gates
+        return found
+    widths = sorted({*anatomy.sizes})
+    cuttings = [[p for role in roles for p in _pieces(role, w)] for w in (widths, widths[::-1])]
+    for pieces in {str([piece.shape for piece in each]): each for each in cuttings}.values():
+        if len(roles) < len(pieces) <= 3 * MOST_JOINED:
+            found += _fillings(anatomy.kernels, pieces, most // 2)
+    return found[:most]
+
+
+def _pieces(role: np.ndarray, widths: list[int]) -> Pool:
+    """A matrix, cut where an axis is a few times one of the `widths`, or is the sum of two."""
+    pieces = [role]
+    for axis, size in enumerate(role.shape if role.ndim == 2 else ()):
+        parts = [w for w in sorted(widths) if size % w == 0 and size // w <= MOST_JOINED]
+        firsts = [w for w in widths if size - w in widths]
+        cuts = range(parts[-1], size, parts[-1]) if parts else firsts[:1]
+        pieces = [each for piece in pieces for each in np.split(piece, [*cuts], axis)]
+    return pieces
+
+
+def _fillings(kernels: list[Kernel], roles: Pool, most: int) -> list[Arrangement]:
+    """Roles may be left over, as where one map serves for two."""
     is_whole = _in_matrices(kernels) == sum(role.size for role in roles if role.ndim > 1)
     shapes = [sorted(shape_of(kernel.weight)) for kernel in kernels]
     may_split = is_whole and any(sorted(role.shape) not in shapes for role in roles)

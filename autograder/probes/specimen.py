@@ -10,7 +10,7 @@ from autograder.probes import keras_hooks, stand_ins
 from autograder.probes.compiling import decorators_off, note_decorators
 from autograder.probes.libraries import forbid
 from autograder.probes.roles import Anatomy, Arrangement, arrangements, role_values, shape_of
-from autograder.tensors import changed
+from autograder.tensors import changed, leaves
 from autograder.wire import MAX_ALTERNATIVES
 from autograder.worker.submission import Submission
 from autograder.worker.unfit import Unfit, written
@@ -61,7 +61,8 @@ class Specimen:
                 self.run(inputs, training=False)
             strays = _others(tape.watched_variables(), [self.layer])  # few layers need a second run
             self.untracked = strays and _others(self.unheard(inputs), [self.layer])
-            self.anatomy = Anatomy(self.layer, self.untracked, self.sizes)
+            widths = [x.shape[-1] for x in leaves(inputs).values() if x.dtype.kind == "f"]
+            self.anatomy = Anatomy(self.layer, self.untracked, self.sizes + widths)
             self.as_made = [kernel.weight.numpy() for kernel in self.anatomy.kernels]
         return self
 
@@ -77,7 +78,7 @@ class Specimen:
         roles = role_values(shapes, self.fixture["seed"], self.fixture.get("neutral", False))
         for index in self.fixture["gains"]:  # one may be a variance
             roles = [*roles[:index], 0.5 + abs(roles[index]), *roles[index + 1 :]]
-        found = arrangements(self.anatomy.kernels, roles, MAX_ALTERNATIVES)
+        found = arrangements(self.anatomy, roles, MAX_ALTERNATIVES)
         if not found and self.fixture.get("neutral"):  # a wrong size is carried forward
             return [
                 [*role_values(tuple(shape_of(k.weight) for k in self.anatomy.kernels), 0, True)]

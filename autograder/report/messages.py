@@ -35,7 +35,7 @@ def messages(grade: Grade) -> dict[str, str]:
             if any(cause.facts.get("raised") is sample.outcome for cause in causes):
                 lines += _inputs(sample, verdict.legend)
         elif sample:
-            is_named = sample.complaint in causes and sample.complaint.kind is not Kind.SAID
+            is_named = sample.complaint and sample.complaint.kind is not Kind.SAID
             lines += [] if is_named else [*_inputs(sample, verdict.legend), _outcome(sample)]
         remark = (
             REMARKS.get(verdict.remark) if isinstance(verdict.remark, Remark) else verdict.remark

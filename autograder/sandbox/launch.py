@@ -21,9 +21,8 @@ from autograder.text import last_error
 FORKS = sys.platform == "linux" and os.environ.get("CAPTIONLAB_START") != "spawn"
 INHERITED = """PATH LD_LIBRARY_PATH PYTHONHOME PYTHONUSERBASE PYTHONPYCACHEPREFIX HOME SYSTEMROOT
     USERPROFILE APPDATA TEMP TMP"""
-# One thread, one CPU and one hash seed: the same submission always gives the same values.
+# With one thread, one CPU and a fixed hash seed, a submission always gives the same values.
 SETTINGS = {
-    "PYTHONHASHSEED": "0",
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONUTF8": "1",
     "CUDA_VISIBLE_DEVICES": "-1",
@@ -54,7 +53,7 @@ class Process:
 def warm_up(tensorflow: bool) -> None:
     """Begin the imports now, so that they run while the judge does something else."""
     if FORKS:
-        _forker(tensorflow)
+        _forker(tensorflow, 0)
 
 
 def warm_up_for(course: Path, name: str | None = None) -> None:
@@ -67,19 +66,19 @@ def warm_up_for(course: Path, name: str | None = None) -> None:
     warm_up(needs)
 
 
-def launch(tensorflow: bool, scratch: Path, output: IO[bytes]) -> Process:
-    return (_fork if FORKS else _spawn)(tensorflow, scratch, output)
+def launch(tensorflow: bool, hash_seed: int, scratch: Path, output: IO[bytes]) -> Process:
+    return (_fork if FORKS else _spawn)(tensorflow, hash_seed, scratch, output)
 
 
 def _python(
-    tensorflow: bool, output: IO[bytes], control: int | None = None
+    tensorflow: bool, hash_seed: int, output: IO[bytes], control: int | None = None
 ) -> subprocess.Popen[bytes]:
     boot = BOOT.format(root=str(PACKAGE.parent), tensorflow=tensorflow, control=control)
     inherited = {name: os.environ[name] for name in INHERITED.split() if name in os.environ}
     stream = subprocess.PIPE if control is None else subprocess.DEVNULL
     return subprocess.Popen(
         [sys.executable, "-c", boot],
-        env=inherited | SETTINGS,
+        env=inherited | SETTINGS | {"PYTHONHASHSEED": str(hash_seed)},
         stdin=stream,
         stdout=stream,
         stderr=output,
@@ -89,16 +88,18 @@ def _python(
 
 
 @cache
-def _forker(tensorflow: bool) -> tuple[socket.socket, IO[bytes], subprocess.Popen[bytes]]:
+def _forker(
+    tensorflow: bool, hash_seed: int
+) -> tuple[socket.socket, IO[bytes], subprocess.Popen[bytes]]:
     """The process that workers are forked from. It ends when the last judge that knows it does."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     log = tempfile.TemporaryFile()  # noqa: SIM115
     with theirs:
-        return ours, log, _python(tensorflow, log, theirs.fileno())
+        return ours, log, _python(tensorflow, hash_seed, log, theirs.fileno())
 
 
-def _fork(tensorflow: bool, scratch: Path, output: IO[bytes]) -> Process:
-    control, log, _ = _forker(tensorflow)
+def _fork(tensorflow: bool, hash_seed: int, scratch: Path, output: IO[bytes]) -> Process:
+    control, log, _ = _forker(tensorflow, hash_seed)
     lifeline, far_end = socket.socketpair()
     their_requests, requests = os.pipe()
     replies, their_replies = os.pipe()
@@ -126,10 +127,10 @@ def _fork(tensorflow: bool, scratch: Path, output: IO[bytes]) -> Process:
     return Process(hear(), os.fdopen(requests, "wb"), os.fdopen(replies, "rb"), end)
 
 
-def _spawn(tensorflow: bool, scratch: Path, output: IO[bytes]) -> Process:
+def _spawn(tensorflow: bool, hash_seed: int, scratch: Path, output: IO[bytes]) -> Process:
     import psutil
 
-    child = _python(tensorflow, output)
+    child = _python(tensorflow, hash_seed, output)
     assert child.stdin is not None and child.stdout is not None
 
     def end() -> int:

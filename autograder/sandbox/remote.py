@@ -37,6 +37,7 @@ class Terms:
     may_run_unconfined: bool = False
     interactive: bool = False
     post_mortem: bool = False
+    hash_seed: int = 0
 
     @property
     def unattended(self) -> "Terms":
@@ -77,7 +78,7 @@ class Worker:
                 with (private / "output").open("ab") as output:
                     self._output = files.enter_context((private / "output").open("rb"))
                     shutil.rmtree(private, ignore_errors=True)  # so that a kill leaves nothing
-                    self._process = launch.launch(tensorflow, scratch, output)
+                    self._process = launch.launch(tensorflow, terms.hash_seed, scratch, output)
             except OSError as error:
                 raise GraderFault(f"A worker could not start: {error}") from error
             self._files = files.pop_all()

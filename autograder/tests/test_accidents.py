@@ -46,7 +46,7 @@ def test_any_step_may_fail(lab, small_course, command):
 def meddling(action, times=10**6):
     """Does `action` to each busy worker of this process, so many times."""
     launch.warm_up(tensorflow=False)
-    forker, over, done = psutil.Process(launch._forker(False)[2].pid), threading.Event(), []
+    forker, over, done = psutil.Process(launch._forker(False, 0)[2].pid), threading.Event(), []
 
     def meddle():
         while not over.wait(0.02) and len(done) < times:

@@ -28,6 +28,21 @@ class Cell(keras.layers.Layer):
         # END SOLUTION
 
 
+class Mix(keras.layers.Layer):
+    def __init__(self, width):
+        super().__init__()
+        # BEGIN SOLUTION 1.4
+        self.near = keras.layers.Conv1D(7, 3, padding="same")
+        self.all = keras.layers.Dense(3 * width)
+        # END SOLUTION
+
+    def call(self, x):
+        # BEGIN SOLUTION 1.4
+        a, b, c = tf.split(self.all(self.near(x)), 3, -1)
+        return a * tf.sin(b) + c
+        # END SOLUTION
+
+
 class Norm(keras.layers.Layer):
     def __init__(self, width):
         super().__init__()
@@ -69,6 +84,12 @@ class TestCell(LayerChecks):
     sizes = {"width": [5], "units": [7]}
     inputs = {"x": ("batch", "width"), "h": ("batch", "units"), "c": ("batch", "units")}
 
+@tags("task-1.4")
+class TestMix(LayerChecks):
+    """Three maps in one"""
+    layer, points = "Mix", 10
+    sizes, inputs = {"width": [5]}, {"x": ("batch", "length", "width")}
+
 @tags("task-1.3")
 class TestNorm(LayerChecks):
     """Norm"""
@@ -98,6 +119,17 @@ body.__init__ = "self.m = [[self.add_weight(shape=(units, n)) for n in (5, 7)] f
 edit."w(x) + u(h)" = "x @ tf.transpose(w) + h @ tf.transpose(u)"
 edit."zip(*self.maps)" = "self.m"
 edit."i, f, g, o" = "o, g, f, i"
+[[reading]]
+name = "three maps, made in another order"
+task = "1.4"
+edit."keras.layers.Dense(3 * width)" = "[keras.layers.Dense(width) for _ in 'cab']"
+edit."a, b, c = " = "c, a, b = "
+edit."tf.split(self.all(self.near(x)), 3, -1)" = "(f(self.near(x)) for f in self.all)"
+[[reading]]
+name = "padded by hand"
+task = "1.4"
+edit.', padding="same"' = ""
+edit."self.near(x)" = "self.near(tf.pad(x, [[0, 0], [1, 1], [0, 0]]))"
 [[reading]]
 name = "other names, order and shapes"
 task = "1.3"
@@ -151,7 +183,7 @@ edit."(text) * " = "(text) + "
 def test_other_layers_get_full_marks_and_true_causes_from_a_few_lines(lab):
     done = lab.captionlab("audit", "--task", 1, "--sample", 0, cwd=lab.course_of(COURSE))
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "4 readings, of which 0 lose points" in done.stdout
+    assert "6 readings, of which 0 lose points" in done.stdout
     assert "one mistake       6       0     100.0%         0.0%" in done.stdout
 
 

@@ -104,6 +104,7 @@ def test_a_name_that_is_taken_or_unfit_writes_nothing(author, name):
 
 def test_a_handout_has_its_own_files_and_its_points_follow_the_policy(author):
     table = "Worth 9 points in all.\n\n| Task | Points | Note |\n|-|-|-|\n| 1.1 | 9 | a \\| b |\n"
+    table += "| Essay | 0 | |\n"
     files = {
         "tests/words/README.md": table.encode(),
         "tests/other/assignment.toml": b'title = "Other"\ntask_files = ["src/other/*.py"]\n',
@@ -155,6 +156,26 @@ def test_only_what_a_check_runs_makes_goldens_stale(author):
     by_parts = author.files("fixtures/**/*")
     assert "no golden has changed" in author.run("captionlab goldens")
     assert author.files("fixtures/**/*") == by_parts
+
+
+def test_a_marker_that_is_moved_into_the_solution_is_noticed(author):
+    begin, leak = "    # BEGIN SOLUTION 1.1\n", f"    if text.strip():\n        {SOLUTION}\n"
+    author.edit(SOURCE, begin, begin + leak)
+    (author.course / CATALOGUE).unlink()
+    author.run("captionlab update")
+    author.edit(SOURCE, begin + leak, leak + begin)
+    assert "gives the stencil points" in author.run("captionlab update", status=2)
+
+
+def test_no_backup_or_module_of_the_solutions_reaches_students(author):
+    author.edit(SETTINGS, "", 'include = ["src/*.py*"]')
+    author.edit("reference/src/count.py~", "", author.read(SOURCE))
+    assert "count.py~:4: students get this file" in author.run("captionlab stencil", status=2)
+    (author.course / "reference/src/count.py~").unlink()
+    author.edit("reference/src/staff/solved.py", "", "ANSWER = 1")
+    author.edit(SOURCE, "    return", "    import src.staff.solved\n    return")
+    assert "No module named 'src.staff" in author.run("captionlab update", status=2)
+    assert not author.files("student/src/staff/*")
 
 
 def test_a_digest_of_code_is_the_same_in_every_python(tmp_path):
@@ -269,6 +290,18 @@ ERRORS = [
     ),
     (SOURCE, "# END SOLUTION", "# END", f"{SOURCE}:4: this marker is without its partner"),
     (SOURCE, "split())", "split()", f"{SOURCE}:5: '(' was never closed"),
+    (SOURCE, SOLUTION, "return list(set(text + 'bcdefg'))", "is not repeatable"),
+    (
+        "reference/src/again.py",
+        "",
+        TASK.replace("1.2", "1.1"),
+        "again.py:3: task 1.1 is in src/count.py too",
+    ),
+    ("tests/words/probes/own.py", "", TASK, "own.py:3: students get this file as it is"),
+    ("tests/words/notes.py", "", "# STAFF ONLY\n", "notes.py:1: students get this file as it is"),
+    (CHECKS, "", READY.format("inputs").replace('"b c"', '"b"'), "a constant would pass"),
+    (CHECKS, "", READY.format("inputs") + "    forbidden = 'x'", "needs a list for `forbidden`"),
+    (CATALOGUE, "differs = true", "options.a = 3", f"{CATALOGUE}:3: `after` is a name"),
     (SETTINGS, "", "pakages = []", f"{SETTINGS}:3: unknown key `pakages`"),
     (SETTINGS, "", 'include = "a.py"', f"{SETTINGS}:3: `include` should be a list"),
     (SETTINGS, "", 'include = ["a.py"]', f"{SETTINGS}:3: reference/ has no a.py"),
