@@ -11,13 +11,14 @@ from typing import Any
 from autograder import wire
 from autograder.author.belongings import Belongings
 from autograder.author.markers import place_of_task
-from autograder.author.record import Entries, Recording, check_of
+from autograder.author.record import Recording, check_of
+from autograder.author.reuse import Entries
 from autograder.course import Assignment, digest
 from autograder.errors import GraderFault
 from autograder.goldens import Goldens, packed_goldens, staleness_note
 from autograder.judge.compare import same
 from autograder.judge.grade import grade_upload
-from autograder.judge.results import Grade
+from autograder.judge.results import CheckResult, Grade
 from autograder.report.messages import message_of
 from autograder.report.policy import load_policy
 from autograder.writing import write_tree, write_whole
@@ -58,10 +59,16 @@ def remake_goldens(
             assignment.staff_goldens: draft.staff_goldens.read_bytes(),  # it vouches for the rest
         }
     write_whole({p: new for p, new in files.items() if not p.exists() or p.read_bytes() != new})
+    state = "the goldens are up to date" if changed else "no golden has changed"
+    summary = f"{assignment.name}: {state}, and the assignment is worth {grade.points:g} points."
+    moved = [check for check in checks if check.key in changed and not is_new]
+    return [*_remarks(recording, moved), summary], grade
+
+
+def _remarks(recording: Recording, moved: list[CheckResult]) -> list[str]:
     behind = Counter(entry.task for entry in recording.catalogue.entries if entry.base)
     others = Counter(entry.task for entry in recording.catalogue.readings if entry.differs)
-    state = "the goldens are up to date" if changed else "no golden has changed"
-    lines = [
+    return [
         *(f"Left out: {why}" for _, why in recording.catalogue.misfits),
         *(
             f"Task {task} has been rewritten, so {count} of the catalogue's entries edit its "
@@ -69,19 +76,13 @@ def remake_goldens(
             for task, count in behind.items()
             if any(task in each.checks[0].tasks for each in recording.survey.surveyed.values())
         ),
-        *(
-            f"Check {c.number} has new cases or results: {c.title}"
-            for c in checks
-            if c.key in changed and not is_new
-        ),
+        *(f"Check {check.number} has new cases or results: {check.title}" for check in moved),
         *(
             f"Task {task} also accepts other readings ({count}). See that they follow the change."
             for task, count in others.items()
-            if not is_new and any(task in c.tasks and c.key in changed for c in checks)
+            if any(task in check.tasks for check in moved)
         ),
-        f"{assignment.name}: {state}, and the assignment is worth {grade.points:g} points.",
     ]
-    return lines, grade
 
 
 def on_trial(assignment: Assignment, folder: Path, *selection: str) -> Assignment:

@@ -86,7 +86,7 @@ def _has_worked(found: Diagnosis, run: Run) -> bool:
 
 
 def _diagnosis(checks: Any, run: Run) -> Diagnosis:
-    """Where the task treats each entry alone, so does this, and how they combine is left out."""
+    """Single entries go first, where they say anything: how several combine is then left out."""
     rows = [*{wire.dumps(row.case): row for row in _rows(run)}.values()]
     ran = [row for row in rows if not isinstance(row.got, wire.Raised)]
     if len(ran) > 1 and not all(same(row.wanted, row.got) for row in ran):
@@ -106,11 +106,15 @@ def _diagnosis(checks: Any, run: Run) -> Diagnosis:
     ]
     if _reductions(checks, rows, "wanted"):
         return _explained(singles, run)
+    telling = variety([row.wanted for row in singles]) > len(singles) / 3
+    if telling and (alone := _explained(singles, run)).causes:
+        said = [cause.facts["text"] for cause in alone.causes if cause.kind is Kind.SAID]
+        scoped = [as_cause(f"For a single entry, {each[0].lower()}{each[1:]}") for each in said]
+        return Diagnosis(scoped or alone.causes, alone.sound)
     found = _explained(batches, run)
-    telling = len({wire.dumps(row.wanted) for row in singles}) > len(singles) / 2
     if found.sound < 1 and telling and all(same(row.wanted, row.got) for row in singles):
-        said = "It is right for a single entry, so the fault is in how it combines several."
-        return Diagnosis([c for c in found.causes if not c.tentative] or [maybe(said)], 0.5)
+        seen = maybe("It is right for a single entry, so the fault is in how it combines several.")
+        return Diagnosis([cause for cause in found.causes if not cause.tentative] or [seen], 0.5)
     return found
 
 

@@ -108,6 +108,8 @@ def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) 
     causes = [c for c in found.causes if seen.supports(c) and (layer.wired or _is_about_parts(c))]
     if any(cause.kind is Kind.SHARED for cause in causes):  # its results cannot be told apart
         causes = [cause for cause in causes if cause.kind is not Kind.LEFT_OUT]
+    if any(c.kind is Kind.SETTING and {"strides", "padding"} & {*c.facts["got"]} for c in causes):
+        causes = [cause for cause in causes if cause.kind is not Kind.UNREADABLE]  # it broadcasts
     if trace.get("idle dropouts"):
         causes = [
             replace(c, kind=Kind.IDLE)

@@ -66,7 +66,9 @@ class ReadyMade:
             if name in settings and isinstance(default, list | dict | set | bool):
                 if not isinstance(value, type(default)):
                     return name, f"needs a {type(default).__name__} for `{name}`"
-            elif name not in settings and words[name] == 1 and not callable(value):
+            elif (
+                name not in settings and words[name] == 1 and name[0] != "_" and not callable(value)
+            ):
                 known = ", ".join(each for each in settings if each.islower())
                 return name, f"has the unknown setting `{name}`. The settings are: {known}"
         if cls.SUBJECT not in vars(cls) and not cls.__name__.startswith("Test"):

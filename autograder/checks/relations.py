@@ -105,15 +105,18 @@ def _between_numbers(rows: list[Row]) -> Iterator[str]:
     if (wanted > 0).all() and (got > 0).all():
         power = np.log(got) @ np.log(wanted) / (np.log(wanted) @ np.log(wanted))
         yield from [f"is {ASKED}, to the power of {power:.3g}"] * fits(wanted**power)
-    named = [numbers_in(row.case) | _lengths(row.case) for row in rows]
-    for name in (name for name in named[0] if all(name in each for each in named)):
-        x = spread([each[name] for each in named])
+    named = [numbers_in(row.case) | entries_in(row.case) | _lengths(row.case) for row in rows]
+    values = {
+        n: spread([each[n] for each in named]) for n in named[0] if all(n in e for e in named)
+    }
+    for name, x in values.items():
         scalings = {name: x, f"the square root of {name}": x**0.5, f"the square of {name}": x**2}
         for words, by in scalings.items():
             yield from [f"is {ASKED}, multiplied by {words}"] * fits(wanted * by)
             yield from [f"is {ASKED}, divided by {words}"] * fits(wanted / by)
-        alike = x[:, None] == x
-        if len(np.unique(x)) * ENOUGH <= len(np.unique(wanted)):
+    for name in [name for name in numbers_in(rows[0].case) if name in values]:
+        alike = values[name][:, None] == values[name]
+        if len(np.unique(values[name])) * ENOUGH <= len(np.unique(wanted)):
             if fits(wanted + alike @ (got - wanted) / alike.sum(1)):
                 yield f"is off by an amount that depends only on {name}"
             if fits(wanted * (alike @ (got * wanted)) / (alike @ wanted**2)):

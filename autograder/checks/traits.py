@@ -57,7 +57,9 @@ def entries_in(case: Case) -> dict[str, float]:
     found = {name: float(x.item()) for name, x in arrays.items() if x.size == 1}
     found |= {f"{a} - {b}": found[a] - found[b] for a, b in itertools.combinations(found, 2)}
     sizes = {f"the size of `{name}`": abs(value) for name, value in found.items()}
-    return sizes | {f"`{name}`": value for name, value in found.items()}
+    plain = {f"`{name}`": value for name, value in found.items()}
+    # The size of what is never negative is the thing itself, so those of differences go first.
+    return {name: size for name, size in sizes.items() if " - " in name} | plain | sizes
 
 
 def traits_of(case: Case) -> dict[str, bool]:

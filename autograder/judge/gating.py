@@ -26,6 +26,7 @@ class Node:
     function: str  # or OUTPUT
     terms: dict[Term, float] | None  # None where it cannot be read
     name: str = ""
+    is_repeated: bool = False  # a later activation gives the very same values
 
 
 def read_gates(inputs: dict[str, np.ndarray], trace: dict[str, Any]) -> list[Node] | None:
@@ -39,7 +40,10 @@ def read_gates(inputs: dict[str, np.ndarray], trace: dict[str, Any]) -> list[Nod
         if function == "exp" or len(nodes) + count > MOST_ACTIVATIONS:
             return None  # one that is written out by hand would be called missing
         for x, y in zip(np.split(given, count, 1), np.split(output, count, 1), strict=True):
-            if not any(np.array_equal(y, other) for other in known.values()):
+            twins = [node for n, node in enumerate(nodes) if np.array_equal(y, known[n])]
+            for twin in twins:
+                twin.is_repeated = True
+            if not twins:
                 nodes.append(Node(function, _terms(x, known)))
                 known[len(nodes) - 1] = y
     return nodes + [Node(OUTPUT, _terms(y, known), name) for name, y in results.items()]
@@ -143,9 +147,9 @@ def _differences(own: list[Node], task: list[Node], pairing: dict[int, int]) -> 
     spare = [index for index in range(len(own)) if index not in pairing]
     idle = [own[index].function for index in spare if not _is_used(own, index)]
     for node in (node for index, node in enumerate(task) if index not in back):
-        yield Cause(
-            Kind.GATE_UNUSED if node.function in idle else Kind.MISSING, {"part": any_such(node)}
-        )
+        kind = Kind.GATE_UNUSED if node.function in idle else Kind.MISSING
+        is_shared = any(each.is_repeated and each.function == node.function for each in own)
+        yield Cause(Kind.SHARED if is_shared else kind, {"part": any_such(node)})
     for index in (index for index in spare if _is_used(own, index)):
         yield Cause(Kind.GATE_EXTRA, {"part": any_such(own[index])})
     for ours, theirs in pairing.items():

@@ -150,6 +150,8 @@ class _Comparison:
         ours = {theirs: ours for ours, theirs in self.pairing.items()}
         parts, index = (self.own, ours[index]) if index in ours else (self.task, index)
         alike = [i for i, part in enumerate(parts) if part.kind == parts[index].kind]
+        if parts[index].kind == "activation":  # one is found only when a later part takes it
+            alike.sort(key=lambda i: max(_ancestors(parts, i), default=-1))
         return Place(parts[index].kind, (alike.index(index) + 1) * (len(alike) > 1), slot)
 
     def _places(self, sources: Any) -> list[Place]:

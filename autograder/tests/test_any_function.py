@@ -65,6 +65,12 @@ SLIPS = [
     ("1.2", "keepdims=True)", "keepdims=True) * 100", "is 100 times what the task asks for"),
     ("1.3", "return (values", "mask = ~mask\nreturn (values", "`mask` the wrong way round"),
     ("1.3", "/ mask.sum()", "/ len(mask)", "the fault is in how it combines several"),
+    (
+        "1.3",
+        "(values * mask)",
+        "(abs(values) * mask)",
+        "asks for, without its sign",
+    ),
     ("1.4", "split()", "split(' ')", "other spacing than one space between words"),
     ("1.4", "split())", "split()) + 1", "is too large by 1"),
 ]
@@ -106,5 +112,5 @@ def test_slips_get_true_causes_and_most_points_and_no_work_gets_few(lab):
     }
     done = lab.captionlab("audit", "--sample", 0, cwd=lab.course_of(files))
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "one mistake      11       0     100.0%         0.0%       0.0%" in done.stdout
+    assert "one mistake      12       0     100.0%         0.0%       0.0%" in done.stdout
     assert "no work earn 4.5/40" in done.stdout
