@@ -117,6 +117,9 @@ def _compared(layer: Any, case: Case, own: list[Part], trace: Any, golden: Any) 
             else c
             for c in causes
         ]
+    if not causes and seen.by_hand and all(part.used for part in task):
+        idle = [part for part in own if not part.used and part.owner is not None]
+        causes = [Cause(Kind.UNUSED, {"part": Place(part.kind), "got": None}) for part in idle[:1]]
     counts = {"got": trace["weights"], "wanted": golden["weights"]}
     if seen.by_hand and seen.finished and counts["got"] != counts["wanted"]:
         causes.append(Cause(Kind.WEIGHT_COUNT, counts))
@@ -155,7 +158,8 @@ class _Sight:
         tensors = [each for each in cause.facts.values() if isinstance(each, list)]
         named = {getattr(place, "kind", "") for each in tensors for place in each}
         numbered = any(getattr(place, "number", 0) for each in tensors for place in each)
-        if self.by_hand and self._unread and numbered and cause.kind in (Kind.LEFT_OUT, Kind.ADDED):
+        of_feeds = cause.kind in (Kind.LEFT_OUT, Kind.ADDED, Kind.WRONG_INPUT)
+        if self.by_hand and self._unread and numbered and of_feeds:
             return False  # with nothing known between them, like parts may be paired wrongly
         of_weights = kinds & self._reshaped or named & self._recounted
         return not (self.by_hand and (of_weights or cause.kind is Kind.UNREADABLE))
