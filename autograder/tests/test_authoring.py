@@ -67,6 +67,7 @@ def author(lab, small_course):
     return Author(lab, small_course)
 
 
+@pytest.mark.slow
 def test_the_pages_on_authoring_work_as_written(lab):
     author = Author(lab, lab.empty_course())
     said = author.follow("authoring.md")
