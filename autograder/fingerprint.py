@@ -1,6 +1,7 @@
 """Digests of what the goldens are made from. Comments, docstrings and layout change none."""
 
 import ast
+import re
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
@@ -35,13 +36,13 @@ def _statements(source: bytes) -> list[tuple[str, list[str]]]:
     def within(body: list[ast.stmt], owner: str) -> Any:
         for node in body:
             if isinstance(node, ast.ClassDef):
-                yield "", [_form([node.name, node.bases, node.keywords, node.decorator_list])]
+                yield "", [form_of([node.name, node.bases, node.keywords, node.decorator_list])]
                 yield from within(node.body, node.name)
             elif isinstance(node, ast.FunctionDef):
                 # A method may override another, and a stand-in copies its parameters.
-                head = [_form([owner, node.name, node.args, node.decorator_list])] * bool(owner)
-                yield node.name, [*head, _form(node)]
-            elif form := _form([node]).strip("[]"):
+                head = [form_of([owner, node.name, node.args, node.decorator_list])] * bool(owner)
+                yield node.name, [*head, form_of(node)]
+            elif form := form_of([node]).strip("[]"):
                 yield "", [owner + form]
 
     try:
@@ -50,16 +51,16 @@ def _statements(source: bytes) -> list[tuple[str, list[str]]]:
         return [("", [digest(source)])]
 
 
-def _form(node: Any) -> str:
+def form_of(node: Any) -> str:
     """Unlike `ast.dump`, it is the same in every version of Python."""
     if isinstance(node, ast.Constant):
         return ascii(node.value)
     if isinstance(node, ast.AST):
-        parts = (f"{k}={_form(v)}" for k, v in sorted(ast.iter_fields(node)) if v and k != "ctx")
+        parts = (f"{k}={form_of(v)}" for k, v in sorted(ast.iter_fields(node)) if v and k != "ctx")
         return f"{type(node).__name__}({','.join(parts)})"
     if isinstance(node, list):
         code = (n for n in node if not (isinstance(n, ast.Expr) and type(n.value) is ast.Constant))
-        return f"[{','.join(map(_form, code))}]"
+        return f"[{','.join(map(form_of, code))}]"
     return ascii(node)
 
 
@@ -71,6 +72,16 @@ def authored_sources(assignment: Assignment) -> dict[str, str]:
         *assignment.probes,
     ]
     return {path.relative_to(assignment.course).as_posix(): meaning(path) for path in sorted(paths)}
+
+
+def files_named_by(assignment: Assignment, stems: set[str]) -> list[Path]:
+    """These files of checks, and the probes and helpers that those name, and that these name."""
+    left, words = [*matching(assignment.checks, "*.py"), *assignment.probes], {*stems}
+    found: list[Path] = []
+    while new := [path for path in left if path.stem in words]:
+        found, left = found + new, [path for path in left if path not in new]
+        words.update(*(re.findall(r"\w+", path.read_text("utf-8-sig")) for path in new))
+    return found
 
 
 def changed_code(assignment: Assignment, used: dict[str, Any]) -> set[str]:

@@ -13,6 +13,10 @@ ARCHIVES = 20
 TARBALL_BYTES = 4096 * MB
 UNPACKED_BYTES = 512 * MB
 
+CLASS_ENTRIES = 2_000_000
+CLASS_BYTES = 32_768 * MB  # of code and archives, in one packed download
+TABLE_BYTES = 32 * MB  # a roster, or the adjustments
+
 MEMORY_BYTES = 320 * MB
 THREADS = 64
 OPEN_FILES = 64

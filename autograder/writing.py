@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,15 @@ from typing import Any
 from autograder.errors import GraderFault
 
 
-def write_whole(files: dict[Path, bytes]) -> None:
+def write_whole(files: Mapping[Path, bytes | Iterable[bytes]]) -> None:
     """None takes its place until all are on the disk. Then they do, in order."""
     drafts = {path: path.with_name(f".{path.name}.partial") for path in files}
     try:
         for path, draft in drafts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             with draft.open("wb") as stream:
-                stream.write(files[path])
+                content = files[path]
+                stream.writelines([content] if isinstance(content, bytes) else content)
                 stream.flush()
                 os.fsync(stream.fileno())
             if path.suffix == ".sh":
@@ -29,6 +31,10 @@ def write_whole(files: dict[Path, bytes]) -> None:
         for draft in drafts.values():
             with suppress(OSError):
                 draft.unlink()
+
+
+def write_changed(files: dict[Path, bytes]) -> None:
+    write_whole({p: new for p, new in files.items() if not p.exists() or p.read_bytes() != new})
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

@@ -11,17 +11,17 @@ from typing import Any
 from autograder import wire
 from autograder.author.belongings import Belongings
 from autograder.author.markers import place_of_task
-from autograder.author.record import Recording, check_of
+from autograder.author.record import Recording
 from autograder.author.reuse import Entries
 from autograder.course import Assignment, digest
 from autograder.errors import GraderFault
-from autograder.goldens import Goldens, packed_goldens, staleness_note
+from autograder.goldens import Goldens, check_of, packed_goldens, staleness_note
 from autograder.judge.compare import same
 from autograder.judge.grade import grade_upload
 from autograder.judge.results import CheckResult, Grade
 from autograder.report.messages import message_of
 from autograder.report.policy import load_policy
-from autograder.writing import write_tree, write_whole
+from autograder.writing import write_changed, write_tree, write_whole
 
 # Those of captionlab's own repository, which anyone can read.
 PUBLIC_SEEDS = {33095751027261, 34856596275751}
@@ -58,7 +58,7 @@ def remake_goldens(
             seed_file(assignment): b"%d\n" % recording.seed,
             assignment.staff_goldens: draft.staff_goldens.read_bytes(),  # it vouches for the rest
         }
-    write_whole({p: new for p, new in files.items() if not p.exists() or p.read_bytes() != new})
+    write_changed(files)
     state = "the goldens are up to date" if changed else "no golden has changed"
     summary = f"{assignment.name}: {state}, and the assignment is worth {grade.points:g} points."
     moved = [check for check in checks if check.key in changed and not is_new]

@@ -11,7 +11,7 @@ from autograder.author.reuse import Entries, Reuse
 from autograder.author.survey import Survey, departures, told
 from autograder.course import Assignment, Layout
 from autograder.errors import GraderFault
-from autograder.goldens import Expected, KnownMistake
+from autograder.goldens import Expected, KnownMistake, check_of
 from autograder.judge.compare import same
 from autograder.judge.exact import faults_by_reading, verdict_on
 from autograder.sandbox.pool import on_all_cores
@@ -136,11 +136,6 @@ class Recording:
         for file in (self.public, self.staff):
             for name in [name for name in file if check_of(name) in checks]:
                 del file[name]
-
-
-def check_of(name: str) -> str:
-    """The key of the check that an entry of the goldens belongs to, if any."""
-    return name.partition("/")[2].rpartition("#")[0]
 
 
 def _would_lose_points(problems: list[str]) -> GraderFault:

@@ -4,10 +4,8 @@ A task is surveyed only if its checks have changed, or code that they ran. Its r
 only if what is asked, or what the reference answers, has then changed.
 """
 
-import re
 import textwrap
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from autograder import wire
@@ -16,7 +14,13 @@ from autograder.author.belongings import text_of
 from autograder.author.catalogue import Catalogue
 from autograder.author.markers import SOLUTION
 from autograder.course import PACKAGE, digest, matching
-from autograder.fingerprint import authored_sources, changed_code, meaning, meaning_of
+from autograder.fingerprint import (
+    authored_sources,
+    changed_code,
+    files_named_by,
+    meaning,
+    meaning_of,
+)
 from autograder.goldens import Expected
 from autograder.judge.compare import same
 
@@ -85,14 +89,9 @@ class Reuse:
         return digest(wire.dumps([_harness("probes"), accept, entries, *more]))
 
     def _authored(self, task: Task) -> list[tuple[str, str]]:
-        """Its checks' files, and the probes and helpers that those name, and that these name."""
-        modules = {p: Path(p).stem for p in self._sources if re.match(r"tests/.*\.py$", p)}
-        found, words = dict[str, str](), {check.key.partition(".")[0] for check in task.checks}
-        while new := [p for p, name in modules.items() if name in words and p not in found]:
-            found |= {path: self._sources[path] for path in new}
-            for path in new:
-                words.update(re.findall(r"\w+", text_of(self._assignment.course / path)))
-        return sorted(found.items())
+        paths = files_named_by(self._assignment, {c.key.partition(".")[0] for c in task.checks})
+        names = (path.relative_to(self._assignment.course).as_posix() for path in paths)
+        return sorted((name, self._sources[name]) for name in names)
 
 
 @cache

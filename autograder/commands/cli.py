@@ -167,27 +167,42 @@ def release(out: Out, assignment: One = None) -> None:
 
 @app.command()
 def grade(
+    out: Out,
     paths: Annotated[
-        list[Path],
+        list[Path] | None,
         typer.Argument(
-            metavar="PATH...",
+            metavar="[PATH]...",
             exists=True,
             readable=False,  # one that is not gets a row, with the fault
-            help="A submission's folder or zip, or Gradescope's export.",
+            help="A class's download or folder, or one student's folder or zip.",
         ),
-    ],
-    out: Out,
+    ] = None,
+    roster: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", exists=True, dir_okay=False, help="A table of the students."),
+    ] = None,
+    canvas_column: Annotated[
+        str, typer.Option(metavar="HEADING", help="The assignment's heading in Canvas's gradebook.")
+    ] = "",
+    whole: Annotated[
+        bool, typer.Option("--whole", help="Each PATH is one upload, whatever it looks like.")
+    ] = False,
     assignment: One = None,
     unconfined: Unconfined = False,
 ) -> None:
-    """Grade many submissions on all cores, into grades.csv, report.html and a results.json each.
+    """Add uploads to the grade book in DIR, and regrade what has changed.
 
-    Run it again to go on after an interruption, or to regrade after the checks have changed.
+    Writes grades.csv, report.html, tables for Canvas or Moodle, and each student's feedback.
+    Corrections go in DIR/adjustments.csv. With no PATH, it regrades from the book's own copies.
     """
-    launch.warm_up_for(find_course(), assignment)
-    from autograder.gradebook.classroom import grade_class
+    if not out.exists():  # or else it may have no code to run
+        launch.warm_up_for(find_course(), assignment)
+    from autograder.gradebook.book import stored_book
+    from autograder.gradebook.classroom import Request, grade_class
 
-    lines, faults = grade_class(Assignment.load(find_course(), assignment), paths, out, unconfined)
+    request = Request(out, paths or [], roster, whole, canvas_column, unconfined)
+    name = assignment or (None if paths else stored_book(out).get("assignment"))
+    lines, faults = grade_class(Assignment.load(find_course(), name), request)
     print("\n".join(lines))
     if faults:
         raise GraderFault("\n".join(faults))

@@ -2,56 +2,181 @@
 
 from __future__ import annotations
 
+import itertools
 import json
-from dataclasses import asdict, dataclass, field
+import re
+from collections import Counter
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from autograder.errors import GraderFault
-from autograder.gradebook.class_report import Row
+from autograder.gradebook.downloads import is_archive, stem_of
+from autograder.gradebook.uploads import Author, Upload
+from autograder.text import printable
 from autograder.writing import write_json
 
 FILE = ".class.json"
+FORMAT = 2
+
+
+@dataclass
+class Entry:
+    """One student's or one group's place in the book. A resubmission takes it over."""
+
+    folder: str
+    name: str  # with as many of its parent folders as tell it from others of that name
+    key: str
+    trail: list[str]  # where its upload lay
+    round: int  # the run that added that path
+    authors: list[Author]
+    is_late: bool = False
+    late_percent: float = 0.0
+    kept_score: float | None = None
+    fault: str = ""  # why its upload could not be copied
+
+    @property
+    def origin(self) -> Path:
+        return Path(*self.trail)
+
+
+@dataclass
+class Round:
+    """The paths that one run added."""
+
+    paths: list[str]
+    whole: bool = False  # whether each is one upload, whatever it looks like
 
 
 @dataclass
 class Book:
     assignment: str
-    rounds: list[list[str]] = field(default_factory=list)  # the paths that each run added
-    scores: dict[str, float] = field(default_factory=dict)
-    format: int = 1
+    rounds: list[Round] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    scores: dict[str, float] = field(default_factory=dict)  # as the last finished run had them
+    tables: list[str] = field(default_factory=list)  # digests of the last two of grades.csv
+    canvas_column: str = ""
+    format: int = FORMAT
 
     @classmethod
-    def open(cls, out: Path, assignment: str) -> Book:
-        try:
-            book = cls(**json.loads((out / FILE).read_bytes()))
-        except FileNotFoundError:
-            return cls(assignment)
-        except (ValueError, TypeError) as error:
-            raise GraderFault(
-                f"{out / FILE} is damaged. Delete it, and name every upload."
-            ) from error
-        if book.assignment != assignment:
-            raise GraderFault(f"{out} holds the grades of {book.assignment}. Choose another --out.")
-        return book
+    def of(cls, stored: dict[str, Any]) -> Book:
+        rounds = [Round(**each) for each in stored["rounds"]]
+        entries = [
+            Entry(**each | {"authors": [Author(**author) for author in each["authors"]]})
+            for each in stored["entries"]
+        ]
+        return replace(cls(**stored), rounds=rounds, entries=entries)
 
     def save(self, out: Path) -> None:
         write_json(out / FILE, asdict(self))
 
-    def add_round(self, paths: list[Path]) -> list[str]:
-        """Returns the earlier paths that have gone since, and forgets them."""
-        known = {path for listed in self.rounds for path in listed}
-        gone = {path for path in known if not Path(path).exists()}
-        rounds = [[path for path in listed if path not in gone] for listed in self.rounds]
-        rounds.append([path for path in dict.fromkeys(map(str, paths)) if path not in known])
-        self.rounds = [*filter(None, rounds)]
-        return sorted(gone)
+    def add_round(self, paths: list[Path], whole: bool) -> None:
+        """A known path keeps its place, or the same command would undo a straggler's upload.
 
-    def enter(self, rows: list[Row]) -> list[str]:
-        """Says whose score differs from that of the last run that finished."""
-        before, now = self.scores, {row.name: row.total for row in rows if row.total is not None}
-        self.scores = before | now
-        return [
-            f"{row.title} moved from {before[row.name]:g} to {row.total:g}."
-            for row in rows
-            if row.name in now and before.get(row.name, row.total) != row.total
+        Named alone, or with `whole`, it becomes the latest.
+        """
+        named = [*dict.fromkeys(map(str, paths))]
+        known = {path for each in self.rounds for path in each.paths}
+        is_a_download = any(
+            e.origin.is_relative_to(p) and e.origin != p for p in paths[:1] for e in self.entries
+        )
+        moved = named if whole or (len(named) == 1 and not is_a_download) else []
+        for each in self.rounds:
+            each.paths = [path for path in each.paths if path not in moved]
+        if new := [path for path in named if path in moved or path not in known]:
+            self.rounds.append(Round(new, whole))
+
+    def take(self, uploads: list[Upload], round: int, said: list[str]) -> dict[str, Upload]:
+        """Gives one round's uploads their entries. Returns by folder those that are the latest."""
+        self._retire(uploads, self.rounds[round])
+        names = self._names([upload for upload in uploads if not upload.key])
+        by_key, taken = {entry.key: entry for entry in self.entries}, {}
+        folders = {entry.folder.lower() for entry in self.entries}
+        for upload in uploads:
+            name = upload.name if upload.key else names[upload.trail]
+            key = upload.key or f"plain {name}"
+            old = by_key.get(key)
+            if old and old.round > round:
+                continue
+            if old and old.origin != Path(*upload.trail) and not upload.key:
+                said.append(f"{Path(*upload.trail)} takes the place of {old.origin}.")
+            folder = old.folder if old else _free_folder(name, folders)
+            facts = upload.authors, upload.is_late, upload.late_percent, upload.kept_score
+            by_key[key] = Entry(folder, name, key, [*upload.trail], round, *facts)
+            by_key[key].fault = old.fault if old else ""
+            taken[folder] = upload
+        self.entries = [*by_key.values()]
+        return taken
+
+    def _retire(self, uploads: list[Upload], round: Round) -> None:
+        """A path that was read as one upload has turned out to be a class, or the reverse."""
+        paths = {*map(Path, round.paths)}
+        plain = {Path(*upload.trail) for upload in uploads if not upload.key}
+        holders = {above for upload in uploads for above in Path(*upload.trail).parents}
+        pieces = {path for upload in uploads if upload.key for path in upload.files.values()}
+        split = paths & (holders | pieces) - plain
+        self.entries = [
+            entry
+            for entry in self.entries
+            if not (entry.key.startswith("plain ") and entry.origin in split)
+            if not (round.whole and plain.intersection(entry.origin.parents))
         ]
+
+    def _names(self, uploads: list[Upload]) -> dict[tuple[str, ...], str]:
+        """Once two students have had one name, their parent folders tell all of that name apart."""
+        plain = [entry for entry in self.entries if entry.key.startswith("plain ")]
+        known = {(*entry.trail,): entry for entry in plain}
+        counts = Counter(upload.name for upload in uploads)
+        shared = {name for name, count in counts.items() if count > 1}
+        shared |= {entry.authors[0].name for entry in plain if entry.name != entry.authors[0].name}
+        for entry in plain:
+            if entry.name in shared:
+                entry.name = _label((*entry.trail,), entry.name, 2)
+                entry.key = f"plain {entry.name}"
+        names = {trail: entry.name for trail, entry in known.items()}
+        names |= {upload.trail: upload.name for upload in uploads if upload.name not in shared}
+        for name in shared:
+            trails = [upload.trail for upload in uploads if upload.name == name]
+            waiting = [trail for trail in trails if trail not in known]
+            for depth in range(2, max(map(len, waiting), default=0) + 1):
+                held = [names.get(trail) or _label(trail, name, depth) for trail in trails]
+                longer = [entry.name for entry in plain if entry.name.count("/") >= depth]
+                for trail in [trail for trail in waiting if trail not in names]:
+                    label = _label(trail, name, depth)
+                    if held.count(label) == 1 and not any(n.endswith(f"/{label}") for n in longer):
+                        names[trail] = label
+            # A folder and a zip of one name may lie side by side.
+            names |= {trail: "/".join(trail[-2:]) for trail in waiting if trail not in names}
+        return names
+
+
+def _label(trail: tuple[str, ...], name: str, depth: int) -> str:
+    return "/".join([*map(_unpacked, trail[-depth:-1]), name])
+
+
+def _unpacked(part: str) -> str:
+    return stem_of(part) if is_archive(part) else part
+
+
+def _free_folder(name: str, taken: set[str]) -> str:
+    """Adds it to `taken`. It is safe on any system, and none of the book's own files."""
+    safe = re.sub(r'[/\\:*?"<>|\s](?<! )|^\.|\.(?=csv$|html$)', "-", printable(name), flags=re.I)
+    safe = safe.encode()[:120].decode(errors="ignore").rstrip(". ") or "unnamed"
+    numbered = (f"{safe}-{number}" for number in itertools.count(2))
+    folder = next(each for each in itertools.chain([safe], numbered) if each.lower() not in taken)
+    taken.add(folder.lower())
+    return folder
+
+
+def stored_book(out: Path) -> dict[str, Any]:
+    """Empty if there is none."""
+    try:
+        stored: dict[str, Any] = json.loads((out / FILE).read_bytes())
+        version, _ = stored["format"], stored["assignment"]
+    except FileNotFoundError:
+        return {}
+    except (ValueError, TypeError, KeyError) as error:
+        raise GraderFault(f"{out / FILE} is damaged. Delete it, and name every upload.") from error
+    if version not in (1, FORMAT):
+        raise GraderFault(f"{out} is a grade book of format {version}. Use a newer captionlab.")
+    return stored

@@ -1,128 +1,266 @@
-"""Grade a whole class. Each grade is stored with what it came from, so no work is redone."""
+"""`captionlab grade`: add uploads to a grade book, regrade what has changed, and write it out."""
 
 import itertools
-import json
 import tempfile
 from collections import defaultdict
-from contextlib import suppress
-from dataclasses import asdict, replace
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from autograder.course import PACKAGE, Assignment, digest, matching
-from autograder.errors import GraderFault, Refusal, cause_of
+import filelock
+
+from autograder.course import Assignment, digest, matching
+from autograder.errors import GraderFault
 from autograder.goldens import open_layout, staleness_note
-from autograder.gradebook.book import Book
-from autograder.gradebook.class_report import Row, as_csv, as_html, row_of
-from autograder.gradebook.roster import Upload, find_uploads
-from autograder.judge.grade import blank_grade, grade_upload
+from autograder.gradebook import adjustments, exports, pages
+from autograder.gradebook.book import FILE, Book, stored_book
+from autograder.gradebook.copies import FACTS, SOURCE
+from autograder.gradebook.downloads import Unpacker
+from autograder.gradebook.excerpts import definitions_of
+from autograder.gradebook.finding import Finder
+from autograder.gradebook.first_format import ROW, migrated
+from autograder.gradebook.intake import take_in
+from autograder.gradebook.lines import Line
+from autograder.gradebook.marking import Job, Marker, Row
+from autograder.gradebook.people import Person, people_in
+from autograder.gradebook.roster import Roster
+from autograder.gradebook.stored import task_keys
+from autograder.gradebook.tables import as_csv
+from autograder.judge.grade import blank_grade
 from autograder.judge.plugin import terms_for
-from autograder.report.gradescope import as_results, fault_results, standing_results
-from autograder.report.policy import Policy, load_policy
+from autograder.judge.results import Grade
+from autograder.report.policy import load_policy
+from autograder.sandbox import launch
 from autograder.sandbox.hiding import hidden_from_workers
 from autograder.sandbox.pool import on_all_cores
 from autograder.text import printable
-from autograder.upload.read import read_upload
-from autograder.writing import write_json, write_whole
+from autograder.writing import write_whole
 
-FORMAT = 1
-OVER_LIMIT = "It came past the daily limit, so the score of the submission before it stands."
+ROSTER = ".roster.csv"
+FEW = 5  # students, whose totals are printed
 
 
-def grade_class(
-    assignment: Assignment, paths: list[Path], out: Path, unconfined: bool
-) -> tuple[list[str], list[str]]:
-    """Returns what there is to say, and the faults that left submissions without a score."""
-    policy = load_policy(assignment)
+@dataclass
+class Request:
+    out: Path
+    paths: list[Path] = field(default_factory=list)
+    roster: Path | None = None
+    whole: bool = False
+    canvas_column: str = ""
+    unconfined: bool = False
+
+
+def grade_class(assignment: Assignment, request: Request) -> tuple[list[str], list[str]]:
+    """Returns what there is to say, and the faults that left students without a score."""
     if note := staleness_note(assignment):
         raise GraderFault(note)
-    book = Book.open(out, assignment.name)
-    gone = book.add_round([path.resolve() for path in paths])
-    with tempfile.TemporaryDirectory() as scratch:
-        rounds = [[*map(Path, listed)] for listed in book.rounds]
-        uploads = find_uploads(rounds, Path(scratch))
-        secrets = (out, Path(scratch), *itertools.chain(*rounds))
-        book.save(out)
-        grade_one = partial(
-            _grade, assignment, policy, _checks_digest(assignment), out, unconfined, secrets
-        )
-        with hidden_from_workers(terms_for(assignment, out, unconfined, *secrets).secrets):
-            done = {
-                upload.name: found for upload, found in on_all_cores(grade_one, uploads, "Grading")
-            }
-
-    rows = [done[upload.name][0] for upload in uploads]
-    page = as_html(assignment.title, rows)
-    write_whole({out / "report.html": page, out / "grades.csv": as_csv(rows)})
+    if not request.paths and not (request.out / FILE).exists():
+        raise GraderFault(f"{request.out} holds no grade book. Name the uploads to grade.")
+    with _locked(request.out), tempfile.TemporaryDirectory() as scratch:
+        run = _Run(assignment, request, Path(scratch))
+        lines = run.marked()
+        run.write(lines)
     faults = defaultdict(list)
-    for row in filter(lambda row: row.total is None, rows):
-        faults[row.report].append(row.name)
-    kept = sum(was_stored for _, was_stored in done.values())
-    graded = sum(row.total is not None for row in rows) - kept
-    lines = [
-        *(f"Left out {path}, which is no longer there." for path in gone),
-        *book.enter(rows),
-        *(f"{row.title} got 0: {row.refusal}" for row in rows if row.refusal),
-        f"Graded {graded}, and kept {kept} that had not changed.",
-        f"Wrote {out / 'grades.csv'} and {out / 'report.html'}.",
-    ]
-    book.save(out)
+    for line in (line for line in lines if line.status == "no score"):
+        faults[line.note].append(line.person.title)
     said = [f"No score for {', '.join(names)}. {fault}" for fault, names in faults.items()]
-    return [*map(printable, lines)], [*map(printable, said)]
+    return [*map(printable, run.said)], [*map(printable, said)]
 
 
-def _checks_digest(assignment: Assignment) -> str:
-    """Covers all that a grade depends on, besides the upload."""
-    paths = [
-        *(assignment.public_goldens, assignment.staff_goldens),
-        *matching(assignment.checks, "*.py", "*.json"),
-        *matching(assignment.course, "policy.toml"),
-        *matching(PACKAGE, "*.py", "*/*.py"),
-    ]
-    return digest("".join(digest(path.read_bytes()) for path in paths).encode())
-
-
-def _upload_digest(assignment: Assignment, upload: Upload) -> str | None:
-    with suppress(Refusal):
-        submission = read_upload(upload.path, open_layout(assignment))
-        return digest(ascii((upload.late_percent, submission)).encode())
-    return None  # it is refused, which takes no time
-
-
-def _grade(
-    assignment: Assignment,
-    policy: Policy,
-    checks: str,
-    out: Path,
-    unconfined: bool,
-    secrets: tuple[Path, ...],
-    upload: Upload,
-) -> tuple[Row, bool]:
-    """The upload's row, and whether an earlier run had stored it."""
-    results, record = out / upload.name / "results.json", out / upload.name / "row.json"
+@contextmanager
+def _locked(out: Path) -> Iterator[None]:
+    out.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(out / ".lock")
     try:
-        if upload.kept_score is not None:
-            blank = policy.rescaled(blank_grade(assignment))
-            write_json(results, standing_results({"score": upload.kept_score}, OVER_LIMIT, blank))
-            return Row(upload.name, upload.authors, OVER_LIMIT, upload.kept_score), True
-        source = {"format": FORMAT, "checks": checks, "upload": _upload_digest(assignment, upload)}
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            stored = json.loads(record.read_bytes())
-            if source["upload"] and stored["source"] == source and results.exists():
-                return replace(Row(**stored["row"]), authors=upload.authors), True
-        _forget(record, results)
-        grade = policy.rescaled(grade_upload(assignment, upload.path, unconfined, secrets))
-        write_json(results, written := as_results(grade, upload.late_percent))
-        row = row_of(upload, grade, written["score"])
-        write_json(record, {"source": source, "row": asdict(row)})
-        return row, False
-    except (GraderFault, OSError, MemoryError) as fault:
-        with suppress(GraderFault, OSError):
-            _forget(record, results)
-            write_json(results, fault_results(cause_of(fault)))
-        return Row(upload.name, upload.authors, report=cause_of(fault)), False
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        print(f"Another run is writing {out}. Waiting for it.", flush=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
-def _forget(*paths: Path) -> None:
-    for path in paths:
-        path.unlink(missing_ok=True)
+class _Run:
+    """Making one takes in the uploads, so that the book has its copies before anything is run."""
+
+    def __init__(self, assignment: Assignment, request: Request, scratch: Path) -> None:
+        self.assignment, self.request, self.scratch = assignment, request, scratch
+        self.out = out = request.out.resolve()
+        self.policy, self.layout = load_policy(assignment), open_layout(assignment)
+        self.book = book = self._open_book()
+        book.canvas_column = request.canvas_column or book.canvas_column
+        roster = request.roster or out / ROSTER
+        self.roster = Roster(roster) if roster.exists() else None
+        if request.roster:
+            write_whole({out / ROSTER: request.roster.read_bytes()})
+        named = [path for path in map(Path.resolve, request.paths) if path != out]
+        book.add_round(named, request.whole)
+        ids = {student.who.canvas_id for student in self.roster.students} if self.roster else ()
+        (downloads := scratch / "downloads").mkdir()
+        self.said = take_in(book, Finder(self.layout, Unpacker(downloads), out, ids), named)
+        self.rubric = blank_grade(assignment)
+        self.worth = self.policy.rescaled(self.rubric)
+
+    def _open_book(self) -> Book:
+        if not (stored := stored_book(self.out)):
+            return Book(self.assignment.name)
+        if (theirs := stored["assignment"]) != self.assignment.name:
+            raise GraderFault(
+                f"{self.request.out} holds the grades of {theirs}. Pass --assignment {theirs}, or "
+                "choose another --out."
+            )
+        try:
+            return migrated(self.out, stored) if stored["format"] == 1 else Book.of(stored)
+        except (ValueError, TypeError, LookupError) as error:
+            raise GraderFault(f"The grade book in {self.out} is damaged: {error!r}") from error
+
+    def marked(self) -> list[Line]:
+        people = people_in(self.book.entries, self.roster)
+        with suppress(FileExistsError), (self.out / adjustments.FILE).open("xb") as template:
+            template.write(as_csv([adjustments.COLUMNS], "utf-8"))
+        path = self.request.out / adjustments.FILE
+        adjusted = adjustments.read_adjustments(path, people, self.worth, self.said)
+        members = defaultdict(list)
+        for person in people:
+            members[person.entry and person.entry.folder].append(person)
+        jobs = []
+        for number, entry in enumerate(self.book.entries):
+            own = [(p.who.name, adjusted.get(p, [])) for p in members.get(entry.folder, ())]
+            jobs += [Job(entry, own, self.scratch / f"{number}.html")] * bool(own)
+        self._withdraw({job.entry.folder for job in jobs})
+        lines: dict[Person, Line] = {}
+        self.rows: list[Row] = []
+        for job, row in self._rows(jobs):
+            self.rows.append(row)
+            lines |= _lines(members[job.entry.folder], job, row)
+        for person in members[None]:
+            own_adjustments = adjusted.get(person, [])
+            marks = adjustments.marks_of(
+                self.worth if own_adjustments else None, 0, None, own_adjustments
+            )
+            lines[person] = Line(person, marks, "missing")
+        return [lines[person] for person in people]
+
+    def _withdraw(self, current: set[str]) -> None:
+        """An upload that has been replaced keeps its copy, and no grade that could be sent."""
+        for mark in matching(self.out, f"*/{SOURCE}/{FACTS}", f"*/{ROW}"):
+            if (folder := mark.relative_to(self.out).parts[0]) not in current:
+                for path in matching(self.out / folder, "results.json", "feedback*.html"):
+                    path.unlink()
+
+    def _rows(self, jobs: list[Job]) -> Iterator[tuple[Job, Row]]:
+        assignment, layout = self.assignment, self.layout
+        remembered = (Path(path) for each in self.book.rounds for path in each.paths)
+        secrets = (self.out, self.scratch, *remembered)
+        keys, definitions = (
+            task_keys(assignment, layout, self.rubric),
+            definitions_of(assignment, layout),
+        )
+        marker = Marker(
+            *(assignment, layout, self.policy, self.rubric, keys, definitions),
+            *(self.out, self.request.unconfined, secrets),
+        )
+        slow = {
+            check.label for check in self.rubric.checks if check.file in layout.needs_tensorflow
+        }
+        if any(slow & marker.stale_tasks(job.entry) for job in jobs):
+            launch.warm_up(tensorflow=True)
+        with hidden_from_workers(terms_for(assignment, self.out, False, *secrets).secrets):
+            yield from on_all_cores(marker, jobs, "Grading")
+
+    def write(self, lines: list[Line]) -> None:
+        out, book, roster, said = self.out, self.book, self.roster, self.said
+        said += _remarks(lines, book.scores)
+        files = {"grades.csv": exports.grades_table(lines)}
+        if any(line.person.who.canvas_id for line in lines):
+            column = book.canvas_column
+            files["canvas.csv"] = exports.canvas_table(lines, self.assignment, roster, column, said)
+        if roster and roster.moodle_grade is not None:
+            files["moodle.csv"] = exports.moodle_table(lines, self.worth, roster, said)
+        elif any(line.person.who.moodle_id for line in lines):
+            said.append("For grades to upload to Moodle, pass its grading worksheet to --roster.")
+        self._keep_edits(files["grades.csv"])
+        page = pages.report(self.assignment.title, self.worth, lines, [*said])
+        write_whole({out / "report.html": page} | {out / name: files[name] for name in files})
+        for name in {"canvas.csv", "moodle.csv"} - files.keys():
+            (out / name).unlink(missing_ok=True)
+        book.scores |= {
+            _key(line): line.marks.total for line in lines if line.marks.total is not None
+        }
+        book.save(out)
+        graded = sum(row.was_run for row in self.rows)
+        kept = sum(row.status != "no score" for row in self.rows) - graded
+        said.append(f"Graded {graded}, and kept {kept} that had not changed.")
+        said += _totals(lines, self.worth) if len(lines) <= FEW else []
+        said.append(
+            f"Wrote {', '.join([*files, 'report.html'])} and the feedback in {self.request.out}."
+        )
+
+    def _keep_edits(self, table: bytes) -> None:
+        """The book notes the new table first, so that a run that is cut short is no edit."""
+        path, book = self.out / "grades.csv", self.book
+        before = path.read_bytes() if path.exists() else b""
+        if before and digest(before) not in book.tables:
+            copies = (self.out / f"grades.edited-{number}.csv" for number in itertools.count(1))
+            write_whole({(kept := next(each for each in copies if not each.exists())): before})
+            self.said.append(
+                f"Someone has edited grades.csv, which each run writes anew. Their version is now "
+                f"{kept.name}. Corrections that are to last go in {adjustments.FILE}."
+            )
+        book.tables = [digest(before), digest(table)]
+        book.save(self.out)
+
+
+def _lines(members: list[Person], job: Job, row: Row) -> dict[Person, Line]:
+    detail = job.detail if row.pages and job.detail.exists() else None
+    paths = [f"{job.entry.folder}/{page}" for page in row.pages] or [""] * len(members)
+    return {
+        person: Line(person, marks, row.status, row.note, row.causes, path, detail)
+        for person, marks, path in zip(members, row.marks, paths, strict=True)
+    }
+
+
+def _key(line: Line) -> str:
+    """Members of a group may have totals of their own."""
+    who, entry = line.person.who, line.person.entry
+    is_alone = (
+        entry
+        and len(entry.authors) == 1
+        and not (line.person.enrolled and line.person.enrolled.group)
+    )
+    return entry.folder if entry and is_alone else f"{who.name} <{who.email or who.id}>"
+
+
+def _remarks(lines: list[Line], before: dict[str, float]) -> list[str]:
+    def listed(heading: str, some: list[Line]) -> list[str]:
+        return [f"{heading}: {', '.join(line.person.title for line in some)}."] * bool(some)
+
+    unpenalised = [
+        line
+        for line in lines
+        if line.person.entry and line.person.entry.is_late
+        if not any(each.item == adjustments.LATE for each in line.marks.adjustments)
+    ]
+    return [
+        *(
+            f"{line.person.title} moved from {before[_key(line)]:g} to {line.marks.total:g}."
+            for line in lines
+            if line.marks.total not in (None, before.get(_key(line), line.marks.total))
+        ),
+        *(f"{e.person.title} got 0: {e.note}" for e in lines if e.status == "refused"),
+        *dict.fromkeys(line.person.doubt for line in lines if line.person.doubt),
+        *listed("Handed in nothing", [line for line in lines if line.status == "missing"]),
+        *listed(
+            "Not regraded, as their uploads have gone",
+            [e for e in lines if e.status == "not regraded"],
+        ),
+        *listed(f"Marked late, with no penalty until {adjustments.FILE} sets one", unpenalised),
+    ]
+
+
+def _totals(lines: list[Line], worth: Grade) -> list[str]:
+    known = [line for line in lines if line.marks.total is not None]
+    return [f"  {line.person.title}: {line.marks.total:g}/{worth.points:g}" for line in known]

@@ -1,135 +1,172 @@
-"""Turn the paths that a TA names into submissions, with authors where Gradescope gives them."""
+"""Who is in the class, and which of them an upload's author is."""
 
-import itertools
-import os
-import zipfile
-from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
-from typing import Any
+import re
+import unicodedata
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
 
-import yaml
+from autograder.errors import GraderFault
+from autograder.gradebook.tables import Table, number_in, read_table
+from autograder.gradebook.uploads import Author
 
-from autograder import limits
-from autograder.course import digest, matching
-from autograder.errors import GraderFault, Refusal
-from autograder.upload.files import ARCHIVES, open_file, reading
-
-METADATA = "submission_metadata.yml"
-GRADED_SUFFIXES = (".py", ".ipynb", *ARCHIVES, METADATA, "pyvenv.cfg")
-RESERVED_NAMES = {"grades.csv", "report.html", ".class.json"}
+NAME = ("student", "full name", "name", "student name", "identifier")
+FIRST, LAST = ("first name", "given name"), ("last name", "surname", "family name")
+EMAIL = ("email", "email address", "student email")
+ID = ("SIS user id", "sid", "student id", "id number", "student number", "id")
+LOGIN = ("github username", "SIS login id", "username", "login", "netid")
+GROUP, ALIAS = ("group name", "group", "team"), ("upload",)
+PARTICIPANT = re.compile(r"\D+(\d+)")
 
 
 @dataclass(frozen=True)
-class Author:
-    name: str
-    email: str = ""
-    id: str = ""
+class Student:
+    who: Author
+    row: int
+    section: str = ""
+    group: str = ""
+    aliases: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Upload:
-    name: str  # of its folder among the results
-    path: Path
-    authors: list[Author] = field(default_factory=list)
-    late_percent: float = 0.0  # as Gradescope's run found it: an export has no due dates
-    kept_score: float | None = None  # if it came past the daily limit, the score that stands
+class Roster:
+    """A Canvas gradebook, a Moodle worksheet, or any table of names, emails, ids or logins."""
 
+    def __init__(self, path: Path) -> None:
+        wanted = "the students: give it a column `name`, `email`, `id` or `username`"
+        self.table = table = read_table(path, _merit, wanted)
+        has = table.column
+        self.is_canvas = (
+            has("id") is not None
+            and has("section") is not None
+            and has("student", "last name") == 0
+        )
+        self.is_canvas &= has(*EMAIL) is None
+        self.moodle_grade = _moodle_grade(table)
+        students = [student for number in table.rows if (student := self._student(number))]
+        self.students = [*{student.who: student for student in reversed(students)}.values()][::-1]
+        if not self.students:
+            raise GraderFault(f"{path} lists no student.")
+        self._index: dict[tuple[str, str], set[Student]] = defaultdict(set)
+        for student in self.students:
+            for key in _keys(student):
+                self._index[key].add(student)
+        self._kinds = {kind for kind, _ in self._index}
 
-def find_uploads(rounds: list[list[Path]], scratch: Path) -> list[Upload]:
-    """The uploads at the paths of each round. A later round's replace an author's earlier ones.
+    def _student(self, number: int) -> Student | None:
+        table, cells = self.table, self.table.rows[number]
+        name, email, own_id, login = (table.cell(number, *c) for c in (NAME, EMAIL, ID, LOGIN))
+        parted = f"{table.cell(number, *FIRST)} {table.cell(number, *LAST)}".strip()
+        aliases = [table.cell(number, *ALIAS), table.cell(number, "identifier")]
+        name, ids = parted or name or aliases[1], {}
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", own_id):
+            raise table.fault(
+                number, f"a spreadsheet has rounded the id to {own_id}. Export it again."
+            )
+        if self.is_canvas:
+            ids["canvas_id"], own_id = table.cell(number, "id"), table.cell(number, *ID[:-1])
+            if not ids["canvas_id"] or name in ("Student, Test", "Test Student"):
+                return None  # or a row of settings, such as the points possible
+        if self.moodle_grade is not None:
+            ids["moodle_id"] = re.sub(r"\D", "", cells[0])
+            name = name if table.column("identifier") == 0 else cells[1].strip()
+            email = email or next((cell.strip() for cell in cells[1:5] if "@" in cell), "")
+        email = email or next((each for each in (login, aliases[1]) if "@" in each), "")
+        if table.cell(number, "role").lower() not in ("", "student"):
+            return None
+        who = Author(name or email or login or own_id, email, own_id, login=login, **ids)
+        section, group = table.cell(number, "section"), table.cell(number, *GROUP)
+        return Student(who, number, section, group, (*filter(None, aliases),)) if who.name else None
 
-    An export that comes as a zip is unpacked into `scratch`.
-    """
-    uploads: list[Upload] = []
-    for paths in rounds:
-        found = [upload for path in paths for upload in _uploads_at(path, scratch)]
-        authors = {author for upload in found for author in upload.authors}
-        uploads = [upload for upload in uploads if not authors >= {*upload.authors}] + found
+    def candidates(self, author: Author, label: str) -> list[set[Student]]:
+        """For each of the students that `author` stands for, who it could be.
 
-    taken, named = set(RESERVED_NAMES), []
-    for upload in uploads:
-        numbered = (f"{upload.name}-{number}" for number in itertools.count(2))
-        name = next(n for n in itertools.chain([upload.name], numbered) if n.lower() not in taken)
-        taken.add(name.lower())
-        named.append(replace(upload, name=name))
-    return named
-
-
-def _uploads_at(path: Path, scratch: Path) -> list[Upload]:
-    if export := _export_in(path, scratch / digest(bytes(path))):
-        return _read_export(export)
-    name = path.name if path.is_dir() else path.stem.removesuffix(".tar")
-    return [Upload(name, path, [Author(name)])]
-
-
-def _export_in(path: Path, scratch: Path) -> Path | None:
-    """The folder that holds the metadata, if `path` is an export."""
-    if not os.access(path, os.R_OK):
-        return None  # it gets a row, with the fault
-    if path.is_dir():
-        inside = matching(path, "*")
-        inside += [each / METADATA for each in inside if os.path.lexists(each / METADATA)]
-        inside += [
-            each for found in inside if found.name == METADATA for each in found.parent.iterdir()
+        An id or an address goes before a name. If it is nobody's, a name alone is not trusted.
+        """
+        if chosen := self._find(("alias", label), ("alias", author.name)):
+            return [chosen]
+        exact = [(kind, value) for kind, value in _ids(author) if value and kind in self._kinds]
+        found = [each for key in exact if (each := self._find(key))]
+        if author.moodle_id:  # the number may be a group's
+            own = _letters(author.name)
+            found = [{s for s in each if _is_called(s, own)} for each in found]
+            found = [*filter(None, found)]
+        if found:
+            return [set.intersection(*found) or set.union(*found)]
+        words = [
+            author.name,
+            author.login,
+            author.email.partition("@")[0],
+            *label.split("/")[-2:-1],
         ]
-        home = _metadata_home(each.relative_to(path) for each in inside)
-        return home and path / home
-    # A damaged zip is graded as one submission, whose report names the damage.
-    with (
-        suppress(Refusal),
-        reading(path),
-        open_file(path) as file,
-        zipfile.ZipFile(file) as archive,
-    ):
-        if home := _metadata_home(map(Path, archive.namelist())):
-            _unpack(archive, scratch)
-            return scratch / home
+        if team := self._find(*(("group", word) for word in words[:2])):
+            return [{member} for member in sorted(team, key=lambda student: student.row)]
+        if exact and not (author.login and len(exact) == 1):
+            return []
+        guesses = self._find(
+            *((kind, w) for w in words for kind in ("email", "id", "login", "word"))
+        )
+        guesses |= self._find(*(("name", word) for word in words))
+        return [guesses] if guesses else []
+
+    def _find(self, *keys: tuple[str, str]) -> set[Student]:
+        found = (self._index.get((kind, _normal(kind, value)), set()) for kind, value in keys)
+        return set().union(*found)
+
+
+def _is_called(student: Student, letters: str) -> bool:
+    """Marked blind, a participant has no name in the download or in the worksheet."""
+    own = _letters(student.who.name)
+    return letters.endswith(own) or re.sub(r"\d", "", own) == letters or letters == "participant"
+
+
+def _ids(who: Author) -> list[tuple[str, str]]:
+    kinds = ("canvas_id", "moodle_id", "email", "id", "login")
+    return [(kind, getattr(who, kind)) for kind in kinds]
+
+
+def _keys(student: Student) -> set[tuple[str, str]]:
+    who = student.who
+    last, comma, first = who.name.partition(",")
+    if not comma:
+        first, _, last = who.name.rpartition(" ")
+    keys = [
+        *_ids(who),
+        *(("name", name) for name in (first + last, last + first)),
+        *(("word", word) for word in (who.email.partition("@")[0], *student.aliases)),
+        *(("alias", alias) for alias in student.aliases),
+        ("group", student.group),
+    ]
+    return {(kind, normal) for kind, value in keys if (normal := _normal(kind, value))}
+
+
+def _normal(kind: str, value: str) -> str:
+    """A spreadsheet drops an id's leading zeros, and a file's name a name's accents and spaces."""
+    if kind in ("name", "group"):
+        return _letters(value)
+    return unicodedata.normalize("NFC", value).casefold().lstrip("0")
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
+
+
+def _moodle_grade(table: Table) -> int | None:
+    """The column of a Moodle worksheet's grades. Its headings may be in any language."""
+    rows = table.rows.values()
+    if len(table.header) < 3 or not rows or PARTICIPANT.fullmatch(table.header[0]):
+        return None
+    if not all(PARTICIPANT.fullmatch(row[0].strip()) for row in rows):
+        return None
+    if table.column("identifier") == 0:
+        return table.column("grade")
+    for column in range(3, len(table.header) - 3):  # the maximum follows the grade
+        values = {row[column].strip() for row in rows}
+        if len(values) == 1 and number_in(values.pop()):
+            later = {row[column + 1].strip() for row in rows}
+            return column if len(later) == 1 and number_in(later.pop()) else column - 1
     return None
 
 
-def _metadata_home(inside: Iterable[Path]) -> Path | None:
-    """It lies at the top or one folder down. With a student's code beside it, it is a stray."""
-    paths = [path for path in inside if len(path.parts) <= 2]
-    home = min((path.parent for path in paths if path.name == METADATA), default=None)
-    beside = (path for path in paths if path.parent in (home, Path()))
-    has_code = any(path.name == "src" or path.suffix in (".py", ".ipynb") for path in beside)
-    return None if has_code else home
-
-
-def _unpack(archive: zipfile.ZipFile, folder: Path) -> None:
-    for member in archive.infolist():
-        if member.filename.lower().endswith(GRADED_SUFFIXES):
-            is_archive = member.filename.lower().endswith(ARCHIVES)
-            if member.file_size > (limits.TARBALL_BYTES if is_archive else limits.NOTEBOOK_BYTES):
-                raise GraderFault(f"{member.filename} is too large to unpack. Unzip the export.")
-            archive.extract(member, folder)
-        elif len(parts := PurePosixPath(member.filename).parts[:-1]) in (1, 2):
-            # A submission with no code still has its folder, and so its zero.
-            archive.extract(zipfile.ZipInfo("/".join([*parts, ""])), folder)
-
-
-def _read_export(folder: Path) -> list[Upload]:
-    """Every value is read as text, so that Ruby's tags do no harm and ids keep their zeros."""
-    try:
-        entries = yaml.load((folder / METADATA).read_bytes(), yaml.CBaseLoader)
-        uploads = [_upload(folder, name, entry) for name, entry in entries.items()]
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
-        raise GraderFault(f"{folder / METADATA} is not Gradescope's metadata: {error}") from error
-    unlisted = [path for path in matching(folder, "submission_*") if path.name not in entries]
-    return uploads + [Upload(p.name, p, [Author(p.name)]) for p in unlisted if p.is_dir()]
-
-
-def _upload(folder: Path, name: str, entry: dict[str, Any]) -> Upload:
-    if Path(name).name != name or name.startswith("."):
-        raise ValueError(f"{name!r} is not a folder's name")
-    authors = [
-        Author(*(str(person.get(key, "")) for key in (":name", ":email", ":sid")))
-        for person in entry.get(":submitters") or []
-    ]
-    results = entry.get(":results") or {}
-    extra = results.get("extra_data") or {}
-    late = float(extra.get("late_percent", 0))
-    kept = float(results["score"]) if extra.get("over_limit") else None
-    return Upload(name, folder / name, authors or [Author(name)], late, kept)
+def _merit(table: Table) -> int:
+    known = sum(table.column(*names) is not None for names in (NAME, LAST, EMAIL, ID, LOGIN))
+    return known + 2 * (_moodle_grade(table) is not None)

@@ -57,6 +57,8 @@ def _cause(raised: Raised) -> str:
 
 
 def _between_arrays(expected: np.ndarray, actual: np.ndarray) -> float:
+    if expected.dtype.kind in "biuf" and actual.dtype.kind not in "biuf":
+        raise TypeError("a check's view has made an array of what are not numbers")
     if expected.shape != actual.shape:
         return math.inf
     if expected.dtype.kind != "f":

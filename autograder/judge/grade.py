@@ -11,8 +11,10 @@ import pytest
 from autograder.course import Assignment
 from autograder.errors import GraderFault, cause_of
 from autograder.goldens import staleness_note
+from autograder.judge.earlier import Earlier
 from autograder.judge.plugin import Grading, terms_for
 from autograder.judge.results import CheckResult, Grade
+from autograder.upload.modules import Sources
 
 # No configuration, plugin or conftest.py from anywhere can reach the judge.
 SEALED = f"""-c {os.devnull} --noconftest --disable-plugin-autoload --assert=plain -s
@@ -58,12 +60,17 @@ def grade_upload(
     only: Callable[[CheckResult], bool] | None = None,
     staff_inputs: bool = True,
     thorough: bool = False,
+    sources: Sources | None = None,
+    earlier: Earlier | None = None,
 ) -> Grade:
-    """Raises GraderFault rather than return a score that is not the submission's own."""
-    if not upload.exists():
+    """Raises GraderFault rather than return a score that is not the submission's own.
+
+    If the upload's `sources` are given, it is not read.
+    """
+    if not sources and not upload.exists():
         raise GraderFault(f"There is no {upload}.")
     terms = terms_for(assignment, upload, unconfined, *secrets)
-    grading = Grading(assignment, upload, terms, staff_inputs, only, thorough)
+    grading = Grading(assignment, upload, terms, staff_inputs, only, thorough, sources, earlier)
     run_checks(assignment, grading)
     skipped = [check.key for check in grading.grade.checks if check.status == "not run"]
     if grading.fault or skipped or not grading.grade.checks:

@@ -5,13 +5,13 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from autograder import limits, wire
 from autograder.course import Assignment
 from autograder.goldens import Goldens, open_goldens, open_layout
 from autograder.judge.asking import Comparison, Probe
+from autograder.judge.earlier import has_passed
 from autograder.judge.exact import faults_by_reading, hint_for, verdict_on
 from autograder.judge.experiment import Run, conduct
 from autograder.judge.results import CheckResult
@@ -20,34 +20,40 @@ from autograder.judge.workers import OutOfTime, Workers
 from autograder.sandbox.memory import cap_lifted, memory_capped
 from autograder.sandbox.remote import Stopped, Terms
 from autograder.text import shorten
-from autograder.upload.read import read_upload
+from autograder.upload.modules import Sources
 from autograder.wire import Raised
 
 
 class Judge:
-    """Raises Refusal if the upload cannot be graded. Call `begin` before each check.
+    """Call `begin` before each check.
 
     A `thorough` judge runs the experiments on right work too, which tests the experiments.
     """
 
     def __init__(
-        self, assignment: Assignment, upload: Path, terms: Terms, staff_inputs: bool, thorough: bool
+        self,
+        assignment: Assignment,
+        submission: Sources,
+        terms: Terms,
+        staff_inputs: bool,
+        thorough: bool,
     ) -> None:
         self.started, self.thorough = time.monotonic(), thorough
         self.public = open_goldens(assignment.public_goldens)
         self.staff = open_goldens(assignment.staff_goldens) if staff_inputs else None
         self.layout = layout = open_layout(assignment)
         self._provided = layout.provided.keys() - layout.editable
-        self.submission = read_upload(upload, layout)
+        self.submission = submission
         self.workers = Workers(assignment, layout, self.submission, terms)
         self._readings: dict[tuple[str, ...], set[int]] = {}
         self._timeouts: Counter[tuple[str, ...]] = Counter()
         self._findings: dict[Any, dict[str, Any]] = defaultdict(dict)
         self._measured: dict[bytes, list[Any]] = {}
 
-    def begin(self, check: CheckResult, everything: list[CheckResult]) -> None:
+    def begin(self, check: CheckResult, everything: list[CheckResult], is_first: bool) -> None:
+        """What a file prints as it loads is shown with the task that `is_first` in it."""
         self._check, self._everything, self._comparisons = check, everything, 0
-        self.workers.printed = ""
+        self.workers.printed, self.workers.loads_quietly = "", not is_first
         # Time is kept back for each later task, so that no hang can cost them their points.
         later = {other.tasks for other in everything if other.status == "not run"} - {check.tasks}
         allowed = limits.GRADE_SECONDS - len(later) * limits.TASK_RESERVE_SECONDS
@@ -81,7 +87,10 @@ class Judge:
             self._settle_alone(comparison, key)
         if comparison.needs_work:
             others = [check for check in (exact, *ideas) if check is not self._check]
-            if others and all(check.status == "failed" and not check.score for check in others):
+            if others and all(
+                check.status == "failed" and not (check.score or check.verdict.credit)
+                for check in others
+            ):
                 raise Failed(Verdict(remark=Remark.UNMEASURED))
 
     def _settle_alone(self, comparison: Comparison, key: str) -> None:
@@ -106,11 +115,8 @@ class Judge:
                 ) from None
 
     def _passed(self, tasks: tuple[str, ...]) -> bool:
-        for task in tasks:
-            statuses = {check.status for check in self._everything if task in check.tasks}
-            if statuses != {"passed"}:
-                return False
-        return True
+        self._check.uses = tuple(sorted({*self._check.uses, *tasks}))
+        return all(has_passed(task, self._everything) for task in tasks)
 
     def _timed_out(self, tasks: tuple[str, ...]) -> bool:
         return any(count and {*tasks} & {*group} for group, count in self._timeouts.items())

@@ -13,6 +13,7 @@ from autograder.course import BUNDLED_COURSE, Assignment
 from autograder.errors import GraderFault, Refusal
 from autograder.goldens import open_goldens, open_layout
 from autograder.judge.asking import Student
+from autograder.judge.earlier import Earlier
 from autograder.judge.judge import Judge
 from autograder.judge.results import CheckResult, Grade
 from autograder.judge.rubric import forget_reports, read_rubric, setting
@@ -21,6 +22,8 @@ from autograder.sandbox import launch
 from autograder.sandbox.hiding import hidden_from_workers
 from autograder.sandbox.remote import Terms
 from autograder.text import shorten
+from autograder.upload.modules import Sources
+from autograder.upload.read import read_upload
 
 
 def terms_for(
@@ -53,7 +56,10 @@ class Grading(CheckFixtures):
         staff_inputs: bool,
         only: Callable[[CheckResult], bool] | None = None,
         thorough: bool = False,
+        sources: Sources | None = None,
+        earlier: Earlier | None = None,
     ) -> None:
+        self.sources, self.earlier = sources, earlier
         self.only, self.thorough = only, thorough
         self.assignment = assignment
         self.upload = upload
@@ -97,14 +103,13 @@ class Grading(CheckFixtures):
         selected = [item for item in session.items if item in self.rubric]
         if not selected or session.config.option.collectonly or self.fault:
             return (yield)
-        if self._slow.intersection(selected):
-            launch.warm_up(tensorflow=True)
         self.everything = list(self.rubric.values())
         tasks = dict.fromkeys(self.rubric[item].tasks for item in selected)
         self.grade.checks = [c for task in tasks for c in self.everything if c.tasks == task]
         try:
+            sources = self.sources or read_upload(self.upload, open_layout(self.assignment))
             self.judge = Judge(
-                self.assignment, self.upload, self.terms, self.staff_inputs, self.thorough
+                self.assignment, sources, self.terms, self.staff_inputs, self.thorough
             )
         except Refusal as refusal:
             self.grade.refusal = str(refusal)
@@ -114,18 +119,41 @@ class Grading(CheckFixtures):
         except (GraderFault, OSError) as fault:
             self._abort(str(fault))
         assert self.judge is not None
+        unchanged = self.earlier.unchanged if self.earlier else set()
+        if any(
+            item in self._slow and self.rubric[item].label not in unchanged for item in selected
+        ):
+            launch.warm_up(tensorflow=True)
+        if self.earlier:
+            self.grade.notes, self.grade.confinement = (
+                [*sources.notes],
+                self.earlier.grade.confinement,
+            )
+            self.judge.workers.passed_over = self.grade.passed_over = self.earlier.grade.passed_over
         with hidden_from_workers(self.terms.secrets):
             try:
                 return (yield)
             finally:
                 self.judge.workers.close()
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(
+        self, item: pytest.Item, nextitem: pytest.Item | None
+    ) -> bool | None:
+        check = self.rubric.get(item)
+        if not (check and self.earlier and self.earlier.holds(check.label, self.everything)):
+            return None
+        self.earlier.restore(check)
+        item.session._setupstate.teardown_exact(nextitem)  # as pytest would after this check
+        return True
+
     @pytest.hookimpl(wrapper=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, Any, Any]:
         check = self.rubric.get(pyfuncitem)
         if check is None or self.judge is None:
             return (yield)
-        self.judge.begin(check, self.everything)
+        first = next(other for other in self.grade.checks if other.file == check.file)
+        self.judge.begin(check, self.everything, first.label == check.label)
         forget_reports(pyfuncitem)
         try:
             yield

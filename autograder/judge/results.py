@@ -31,6 +31,7 @@ class CheckResult:
     group: str = ""  # its class or, without one, its task
     ready_made: bool = False  # by `LayerChecks` or `FunctionChecks`, and not by an author
     verdict: Verdict = field(default_factory=Verdict)
+    uses: tuple[str, ...] = ()  # the other tasks whose passing decided how it was run
     printed: str = ""
     leaderboard: dict[str, Any] | None = None
 

@@ -53,7 +53,7 @@ class Workers:
     ) -> None:
         self.terms = terms
         self.clock = Clock()
-        self.printed = ""
+        self.printed, self.loads_quietly = "", False
         self.passed_over: dict[str, Raised] = {}
         self.measures: list[str] = []
         self._needs_tensorflow = set(layout.needs_tensorflow)
@@ -76,6 +76,7 @@ class Workers:
             "settings": probe.settings,
             "file": file,
             "stand_in": stand_in,
+            "loads_quietly": self.loads_quietly,
         }
         outcomes: list[Any] = []
         while len(outcomes) < len(cases):

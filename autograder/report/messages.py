@@ -32,7 +32,7 @@ def messages(grade: Grade) -> dict[str, str]:
         causes = [mistake.cause for mistake in mistakes if mistake.check is check]
         lines = [*map(sentence, causes)]
         if sample and isinstance(sample.outcome, Raised):
-            if any(cause.facts.get("raised") is sample.outcome for cause in causes):
+            if any(cause.facts.get("raised") == sample.outcome for cause in causes):
                 lines += _inputs(sample, verdict.legend)
         elif sample:
             is_named = sample.complaint and sample.complaint.kind is not Kind.SAID

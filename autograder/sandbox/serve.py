@@ -87,10 +87,12 @@ def _run(
     settings: dict[str, Any],
     file: str,
     stand_in: bool,
+    loads_quietly: bool,
     cases: list[dict[str, Any]],
 ) -> list[Any]:
     outcomes: list[Any] = []
     started = time.monotonic()
+    submission.loading = lambda path: console.hushed(loads_quietly or path != file)
     for case in cases:
         try:
             submission.focus(file, stand_in)

@@ -1,5 +1,6 @@
 """Submissions for the tests: model-written edits of the reference."""
 
+import csv
 import json
 import os
 import shutil
@@ -166,6 +167,37 @@ class Lab:
         return json.loads(path.read_bytes(), parse_constant=pytest.fail)
 
 
+class GradeBook:
+    """A TA grading the small course. `RIGHT` is worth 2, `HALF` 1, and `WRONG` nothing."""
+
+    RIGHT = "def count_words(text):\n    return len(text.split())\n"
+    HALF, WRONG = RIGHT.replace("())", "()) or 7"), RIGHT.replace("())", "()) + 9")
+
+    def __init__(self, lab, course):
+        self.lab, self.course, self.out = lab, course, lab.folder / "out"
+
+    def grade(self, *arguments, status=0):
+        done = self.lab.captionlab("grade", *arguments, "--out", self.out, cwd=self.course)
+        assert done.returncode == status and "Traceback" not in done.stderr, done
+        return done.stdout + done.stderr
+
+    def table(self, name="grades.csv"):
+        with (self.out / name).open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    def totals(self):
+        totals = [(row["name"], row["total"]) for row in self.table()]
+        assert len(totals) == len(dict(totals))
+        return dict(totals)
+
+    def write(self, name, text):
+        write_tree(self.lab.folder, {name: text})
+        return self.lab.folder / name
+
+    def packed(self, text):
+        return self.lab.zip({"src/count.py": text}, "packed.zip").read_bytes()
+
+
 @pytest.fixture
 def lab(tmp_path):
     return Lab(tmp_path)
@@ -183,6 +215,11 @@ def release(tmp_path_factory):
 @pytest.fixture(scope="session")
 def small_course_as_made(tmp_path_factory):
     return Lab(tmp_path_factory.mktemp("small")).course_of(SMALL_COURSE)
+
+
+@pytest.fixture
+def book(lab, small_course):
+    return GradeBook(lab, small_course)
 
 
 @pytest.fixture

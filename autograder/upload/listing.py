@@ -147,7 +147,7 @@ class Listing:
 
     def _tar(self, stream: IO[bytes]) -> Iterator[Member]:
         """A tarball can only be read from its start, so what may be wanted is kept on the way."""
-        with tarfile.open(fileobj=stream, tarinfo=_ShortHeader) as archive:
+        with tarfile.open(fileobj=stream, tarinfo=ShortHeader) as archive:
             for info in archive:
                 self._spend(info.size / limits.MB, "MB in its tarballs")
                 path, file, link = PurePosixPath(info.name), None, None
@@ -181,7 +181,7 @@ class Listing:
         return folder
 
 
-class _ShortHeader(tarfile.TarInfo):
+class ShortHeader(tarfile.TarInfo):
     """tarfile reads an extended header into memory, whatever size it claims."""
 
     def _proc_member(self, archive: tarfile.TarFile) -> Any:

@@ -4,7 +4,8 @@ import builtins
 import io
 import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -33,6 +34,15 @@ class Console:
         # Formatting a tensor takes longer than computing it, so lines past the cut are skipped.
         if self.allowance > 0 or (file or sys.stdout) is not self.output:
             self.real_print(*values, file=file, **options)
+
+    @contextmanager
+    def hushed(self, is_hushed: bool) -> Iterator[None]:
+        held_back = 0 if self.interactive or not is_hushed else self.allowance
+        self.allowance -= held_back
+        try:
+            yield
+        finally:
+            self.allowance += held_back
 
     def post_mortem(self, error: BaseException, root: Path) -> None:
         """Open the debugger in the innermost frame of the student's own, once for each request."""

@@ -6,6 +6,7 @@ import importlib.util
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -37,6 +38,7 @@ class Submission:
         self.root = scratch / "tree"
         self.file = ""
         self.stand_in = False  # whether the student's other tasks are known to be wrong
+        self.loading: Callable[[str], AbstractContextManager[Any]] = nullcontext
         self._paths = list(sources)
         self.passed_over: dict[str, Raised] = {}  # top-level statements, by file and line
         self._statements = Statements(self.root, fatal, tell)
@@ -110,7 +112,8 @@ class Submission:
             failures = {}
             try:
                 if self._cells is None or path in self._paths:
-                    failures = self._statements.run_file(str(module.__file__), vars(module))
+                    with self.loading(path):
+                        failures = self._statements.run_file(str(module.__file__), vars(module))
                 else:  # the notebook stands for each task file
                     lazy = LazyNotebook(vars(module), self._cells, self._notebook, self._statements)
                     vars(module)["__getattr__"] = lazy.get
