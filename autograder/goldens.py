@@ -7,9 +7,8 @@ JSON in the wire's form; and `arrays/<digest>`, the inputs and outputs that the 
 import hashlib
 import io
 import json
-from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,6 @@ from autograder.errors import GraderFault
 from autograder.fingerprint import changed_sources
 
 FORMAT = 2  # format 1 also held the layout, and a digest of every byte of its sources
-GROUPS = ("expected", "mistakes")
 REMEDY = "Staff: run `captionlab goldens`. Students: get a fresh copy of the handout."
 
 
@@ -63,19 +61,21 @@ class Goldens:
         listed = self._entry(name) if (name := f"mistakes/{key}") in self._file else []
         return [KnownMistake(**entry) for entry in listed]
 
-    def digest_of(self, checks: Collection[str]) -> str:
-        """Of all that it holds for these checks. Their arrays are named by their digests."""
-        names = [f"{group}/{key}" for group in GROUPS for key in self._file.get(group, ())]
-        own = [name for name in names if check_of(name) in checks]
+    def digest_of(self, check: str) -> str:
+        """Of all that it holds for one check. Its arrays are named by their digests."""
+        own = [name for name in self._recorded if check_of(name) == check]
         parts = [b"%d" % self.seed, *(n.encode() + self._file[n][()].tobytes() for n in own)]
         return digest(b"".join(parts))
 
     def entries(self) -> dict[str, Any]:
         """Everything in the file, as `packed_goldens` takes it. Reading it verifies it."""
         names = [name for name in ("about", "layout") if name in self._file]
-        for group in GROUPS:
-            names += [f"{group}/{key}" for key in self._file.get(group, ())]
-        return {name: self._entry(name) for name in names}
+        return {name: self._entry(name) for name in names + self._recorded}
+
+    @cached_property
+    def _recorded(self) -> list[str]:
+        groups = ("expected", "mistakes")
+        return [f"{group}/{key}" for group in groups for key in self._file.get(group, ())]
 
     def _entry(self, name: str) -> Any:
         if name not in self._read:

@@ -21,11 +21,11 @@ from autograder.gradebook.excerpts import definitions_of
 from autograder.gradebook.finding import Finder
 from autograder.gradebook.first_format import ROW, migrated
 from autograder.gradebook.intake import take_in
+from autograder.gradebook.keys import check_keys
 from autograder.gradebook.lines import Line
 from autograder.gradebook.marking import Job, Marker, Row
 from autograder.gradebook.people import Person, people_in
 from autograder.gradebook.roster import Roster
-from autograder.gradebook.stored import task_keys
 from autograder.gradebook.tables import as_csv
 from autograder.judge.grade import blank_grade
 from autograder.judge.plugin import terms_for
@@ -156,17 +156,15 @@ class _Run:
         remembered = (Path(path) for each in self.book.rounds for path in each.paths)
         secrets = (self.out, self.scratch, *remembered)
         keys, definitions = (
-            task_keys(assignment, layout, self.rubric),
+            check_keys(assignment, layout, self.rubric),
             definitions_of(assignment, layout),
         )
         marker = Marker(
             *(assignment, layout, self.policy, self.rubric, keys, definitions),
             *(self.out, self.request.unconfined, secrets),
         )
-        slow = {
-            check.label for check in self.rubric.checks if check.file in layout.needs_tensorflow
-        }
-        if any(slow & marker.stale_tasks(job.entry) for job in jobs):
+        slow = {check.key for check in self.rubric.checks if check.file in layout.needs_tensorflow}
+        if any(slow & marker.stale_checks(job.entry) for job in jobs):
             launch.warm_up(tensorflow=True)
         with hidden_from_workers(terms_for(assignment, self.out, False, *secrets).secrets):
             yield from on_all_cores(marker, jobs, "Grading")

@@ -58,7 +58,7 @@ class Marker:
     unconfined: bool
     secrets: tuple[Path, ...]
 
-    def stale_tasks(self, entry: Entry) -> set[str]:
+    def stale_checks(self, entry: Entry) -> set[str]:
         """Those that will be run, unless something goes wrong first."""
         with suppress(OSError, GraderFault):
             copy = self._copy(entry)
@@ -114,11 +114,11 @@ class Marker:
         return row, Work(grade, copy, self.definitions), {}
 
     def _verdicts(self, entry: Entry, copy: Copy) -> tuple[Grade, bool]:
-        """And whether they are new. A student's code is run only for tasks that have changed."""
+        """And whether they are new. A student's code is run only for checks that have changed."""
         folder = self.out / entry.folder
         earlier = stored.load(folder, copy.digest, self.keys)
         checks = [*map(replace, self.rubric.checks)]
-        if earlier and earlier.unchanged == self.keys.keys():
+        if earlier and [*earlier.checks] == [*self.keys] and earlier.unchanged == {*self.keys}:
             for check in checks:
                 earlier.restore(check)
             now = {"checks": checks, "notes": copy.sources.notes, "best_of": self.rubric.best_of}
@@ -134,8 +134,7 @@ class Marker:
                 sources=copy.sources,
                 earlier=earlier,
             )
-        stored.save(folder, copy.digest, self.keys, grade)
-        return grade, True
+        return stored.save(folder, copy.digest, self.keys, grade), True
 
     def _write(self, job: Job, row: Row, work: Work, results: dict[str, Any]) -> None:
         """What is adjusted for one member of a group alone is on a page for them alone."""

@@ -1,12 +1,10 @@
-"""Keep a submission's verdicts, with a key for what each task's came from.
+"""Keep a submission's verdicts, with a key for what each check's came from.
 
 They are only a saving of time: what cannot be read, or has another key, is graded again.
 """
 
-import ast
 import gzip
 import json
-import re
 import zlib
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
@@ -17,113 +15,45 @@ from typing import Any
 import numpy as np
 
 from autograder import wire
-from autograder.course import PACKAGE, Assignment, Layout, digest, matching
-from autograder.fingerprint import files_named_by, form_of, meaning, meaning_of
-from autograder.goldens import open_goldens
 from autograder.judge import verdict
 from autograder.judge.earlier import Earlier
-from autograder.judge.results import CheckResult, Grade
+from autograder.judge.results import CheckResult, Footing, Grade
 from autograder.writing import write_whole
 
 FILE = ".verdicts.gz"
 UNREADABLE = (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, wire.WireError)
-JUDGING = "*.py checks/*.py judge/*.py probes/*.py sandbox/*.py worker/*.py"
-# These say what a check is worth, or how it is shown, and not what it does.
-PRESENTATION = ("weight", "visibility", "number", "points")
 KINDS: dict[str, Any] = {
     kind.__name__: kind
-    for kind in [Grade, CheckResult, *vars(verdict).values(), *vars(wire).values()]
+    for kind in [Grade, CheckResult, Footing, *vars(verdict).values(), *vars(wire).values()]
     if isinstance(kind, type) and (is_dataclass(kind) or issubclass(kind, Enum))
 }
 
 
-def task_keys(assignment: Assignment, layout: Layout, rubric: Grade) -> dict[str, str]:
-    """By label, a digest of all that a task's verdicts depend on, besides the submission."""
-    provided = {path: meaning_of(text.encode()) for path, text in layout.provided.items()}
-    grader = [digest(path.read_bytes()) for path in matching(PACKAGE, *JUDGING.split())]
-    shared = [grader, provided, layout.editable, layout.definitions, assignment.packages]
-    goldens = [*map(open_goldens, (assignment.public_goldens, assignment.staff_goldens))]
-    keys = {}
-    for task in rubric.tasks:
-        checks = [check.key for check in task.checks]
-        first = next(c.label for c in rubric.checks if c.file == task.checks[0].file)
-        own = [checks, task.checks[0].file, first, [each.digest_of(checks) for each in goldens]]
-        keys[task.label] = digest(ascii([shared, own, _code_of(assignment, checks)]).encode())
-    return keys
-
-
-def _code_of(assignment: Assignment, checks: list[str]) -> list[str]:
-    """The checks' definitions, and those that they name, and so on. Probes count whole."""
-    paths = files_named_by(assignment, {key.partition(".")[0] for key in checks})
-    found = [meaning(path) for path in paths if path in assignment.probes]
-    trees = [ast.parse(path.read_bytes()) for path in paths if path not in assignment.probes]
-    left = [_bare(statement) for tree in trees for statement in tree.body]
-    words = {re.split(r"[.\[]", key)[1] for key in checks}
-    while new := [each for each in left if not (names := _defined(each)) or names & words]:
-        left = [each for each in left if each not in new]
-        found += (forms := [form_of([each]) for each in new])
-        # An import names what other tasks need too.
-        used = (form for form, each in zip(forms, new, strict=True) if not _is_import(each))
-        words.update(re.findall(r"\w+", " ".join(used)))
-        aliases = (alias for each in new if _is_import(each) for alias in vars(each)["names"])
-        words.update(alias.name for alias in aliases if alias.asname)
-    return sorted(found)
-
-
-def _is_import(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Import | ast.ImportFrom)
-
-
-def _defined(statement: ast.stmt) -> set[str]:
-    """Empty for a statement that may do more than give names."""
-    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return {statement.name}
-    targets = [each for t in getattr(statement, "targets", []) for each in getattr(t, "elts", [t])]
-    names = {getattr(target, "id", "") for target in targets}
-    return set() if "" in names else names
-
-
-def _bare(statement: ast.stmt) -> ast.stmt:
-    """Without what only presents a check."""
-    for node in ast.walk(statement):
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            node.decorator_list = [
-                each
-                for each in node.decorator_list
-                if getattr(getattr(each, "func", None), "id", "") not in PRESENTATION
-            ]
-        for line in node.body if isinstance(node, ast.ClassDef) else ():
-            if isinstance(line, ast.Assign):
-                names, values = (getattr(x, "elts", [x]) for x in (line.targets[0], line.value))
-                for name, value in zip(names, values, strict=False):
-                    if getattr(name, "id", "") == "points" and isinstance(value, ast.Constant):
-                        value.value = 0
-    return statement
-
-
 def unchanged(folder: Path, copy: str, keys: dict[str, str]) -> set[str]:
-    """The tasks whose stored verdicts are on this `copy`, by its digest, and have these keys."""
+    """The checks whose stored verdicts are on this `copy`, by its digest, and have these keys."""
     with suppress(*UNREADABLE), gzip.open(folder / FILE) as file:
         then = json.loads(file.readline())
         return {
-            label
-            for label in keys
-            if then["keys"].get(label) == keys[label] and then["copy"] == copy
+            check
+            for check in keys
+            if then["keys"].get(check) == keys[check] and then["copy"] == copy
         }
     return set()
 
 
 def load(folder: Path, copy: str, keys: dict[str, str]) -> Earlier | None:
-    if labels := unchanged(folder, copy, keys):
+    if checks := unchanged(folder, copy, keys):
         with suppress(*UNREADABLE):
             grade = gzip.decompress((folder / FILE).read_bytes()).splitlines()[1]
-            return Earlier(_thawed(json.loads(grade)), labels)
+            return Earlier(_thawed(json.loads(grade)), checks)
     return None
 
 
-def save(folder: Path, copy: str, keys: dict[str, str], grade: Grade) -> None:
-    lines = "\n".join(map(json.dumps, [{"copy": copy, "keys": keys}, _frozen(grade)]))
-    write_whole({folder / FILE: gzip.compress(lines.encode(), 1, mtime=0)})
+def save(folder: Path, copy: str, keys: dict[str, str], grade: Grade) -> Grade:
+    """Returns it as a later run will find it, so that both write the same."""
+    lines = [json.dumps({"copy": copy, "keys": keys}), json.dumps(_frozen(grade))]
+    write_whole({folder / FILE: gzip.compress("\n".join(lines).encode(), 1, mtime=0)})
+    return _thawed(json.loads(lines[1]))
 
 
 def _frozen(value: Any) -> Any:

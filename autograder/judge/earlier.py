@@ -8,27 +8,22 @@ from autograder.judge.results import CheckResult, Grade
 @dataclass
 class Earlier:
     grade: Grade
-    unchanged: set[str]  # the labels of the tasks whose checks and goldens are as they were
+    unchanged: set[str]  # the keys of the checks whose code and goldens are as they were
 
     def __post_init__(self) -> None:
-        self._checks = {check.key: check for check in self.grade.checks}
+        self.checks = {check.key: check for check in self.grade.checks}
 
-    def holds(self, label: str, now: list[CheckResult]) -> bool:
-        """A task is run with stand-ins or not as the tasks that it uses have fared `now`."""
-        uses = {task for check in self.grade.checks if check.label == label for task in check.uses}
-        return label in self.unchanged and all(
-            has_passed(task, now) == has_passed(task, self.grade.checks) for task in uses
-        )
+    def keep_prints_whole(self, now: list[CheckResult]) -> None:
+        """A task's checks share calls, so which of them shows a print depends on the others."""
+        touched = {check.label for check in now if check.key not in self.unchanged}
+        noisy = {check.label for check in self.grade.checks if check.printed}
+        self.unchanged -= {check.key for check in now if check.label in touched & noisy}
 
     def restore(self, check: CheckResult) -> None:
         """Its points, title and number may be new."""
-        old = self._checks[check.key]
-        check.status, check.verdict, check.uses = old.status, old.verdict, old.uses
+        old = self.checks[check.key]
+        check.status, check.verdict, check.footing = old.status, old.verdict, old.footing
         check.printed, check.leaderboard = old.printed, old.leaderboard
         share = 1.0 if old.status == "passed" else old.verdict.credit
         is_a_share = old.score == share * old.points  # and was not set by the check itself
         check.score = share * check.points if is_a_share else min(old.score, check.points)
-
-
-def has_passed(task: str, checks: list[CheckResult]) -> bool:
-    return {check.status for check in checks if task in check.tasks} == {"passed"}

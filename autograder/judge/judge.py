@@ -11,10 +11,9 @@ from autograder import limits, wire
 from autograder.course import Assignment
 from autograder.goldens import Goldens, open_goldens, open_layout
 from autograder.judge.asking import Comparison, Probe
-from autograder.judge.earlier import has_passed
 from autograder.judge.exact import faults_by_reading, hint_for, verdict_on
 from autograder.judge.experiment import Run, conduct
-from autograder.judge.results import CheckResult
+from autograder.judge.results import CheckResult, Footing
 from autograder.judge.verdict import Case, Failed, Kind, Remark, ToDo, Verdict, crash
 from autograder.judge.workers import OutOfTime, Workers
 from autograder.sandbox.memory import cap_lifted, memory_capped
@@ -51,13 +50,40 @@ class Judge:
         self._measured: dict[bytes, list[Any]] = {}
 
     def begin(self, check: CheckResult, everything: list[CheckResult], is_first: bool) -> None:
-        """What a file prints as it loads is shown with the task that `is_first` in it."""
+        """What a file prints as it loads is shown with the check that `is_first` in it."""
         self._check, self._everything, self._comparisons = check, everything, 0
+        self._uses, self._before = set[str](), self._outlook(check, everything)
         self.workers.printed, self.workers.loads_quietly = "", not is_first
         # Time is kept back for each later task, so that no hang can cost them their points.
         later = {other.tasks for other in everything if other.status == "not run"} - {check.tasks}
         allowed = limits.GRADE_SECONDS - len(later) * limits.TASK_RESERVE_SECONDS
         self.workers.clock.deadline = math.inf if self.workers.terms.interactive else allowed
+
+    def _outlook(self, check: CheckResult, everything: list[CheckResult]) -> list[Any]:
+        group = [other for other in everything if other.group == check.group]
+        readings = sorted(self._readings.get(check.tasks, ()))
+        return [
+            group[0].status,
+            _shows_no_work(check, group),
+            readings,
+            self._timeouts[check.tasks],
+        ]
+
+    def footing(self) -> Footing:
+        """That of the check which has just ended."""
+        uses, tasks = (*sorted(self._uses),), self._check.tasks
+        before = repr([*self._before, *(_has_passed(task, self._everything) for task in uses)])
+        return Footing(
+            uses, before, (*sorted(self._readings.get(tasks, ())),), self._timeouts[tasks]
+        )
+
+    def takes_over(self, check: CheckResult, everything: list[CheckResult], old: Footing) -> bool:
+        """If an earlier verdict rests on what is still so, go on as if it had just been given."""
+        passed = (_has_passed(task, everything) for task in old.uses)
+        if old.before != repr([*self._outlook(check, everything), *passed]):
+            return False
+        self._readings[check.tasks], self._timeouts[check.tasks] = {*old.readings}, old.timeouts
+        return True
 
     @property
     def passed_over(self) -> dict[str, Raised]:
@@ -85,13 +111,8 @@ class Judge:
                 return
         with memory_capped(limits.JUDGING_BYTES, Failed(Verdict(remark=Remark.TOO_LARGE))):
             self._settle_alone(comparison, key)
-        if comparison.needs_work:
-            others = [check for check in (exact, *ideas) if check is not self._check]
-            if others and all(
-                check.status == "failed" and not (check.score or check.verdict.credit)
-                for check in others
-            ):
-                raise Failed(Verdict(remark=Remark.UNMEASURED))
+        if comparison.needs_work and _shows_no_work(self._check, [exact, *ideas]):
+            raise Failed(Verdict(remark=Remark.UNMEASURED))
 
     def _settle_alone(self, comparison: Comparison, key: str) -> None:
         if self._passed(comparison.probe.uses):
@@ -115,8 +136,8 @@ class Judge:
                 ) from None
 
     def _passed(self, tasks: tuple[str, ...]) -> bool:
-        self._check.uses = tuple(sorted({*self._check.uses, *tasks}))
-        return all(has_passed(task, self._everything) for task in tasks)
+        self._uses.update(tasks)
+        return all(_has_passed(task, self._everything) for task in tasks)
 
     def _timed_out(self, tasks: tuple[str, ...]) -> bool:
         return any(count and {*tasks} & {*group} for group, count in self._timeouts.items())
@@ -204,6 +225,18 @@ class Judge:
         if all(isinstance(outcome, Raised) and outcome.unwritten for outcome in outcomes):
             raise ToDo(Verdict(remark="" if outcomes[0].kind else shorten(outcomes[0].text, 200)))
         return outcomes
+
+
+def _has_passed(task: str, checks: list[CheckResult]) -> bool:
+    return {check.status for check in checks if task in check.tasks} == {"passed"}
+
+
+def _shows_no_work(check: CheckResult, group: list[CheckResult]) -> bool:
+    """Whether all the other checks of its class have failed outright."""
+    others = [other for other in group if other is not check]
+    return bool(others) and all(
+        other.status == "failed" and not (other.score or other.verdict.credit) for other in others
+    )
 
 
 def _raises(failure: Failed) -> bool:

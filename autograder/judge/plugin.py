@@ -119,10 +119,10 @@ class Grading(CheckFixtures):
         except (GraderFault, OSError) as fault:
             self._abort(str(fault))
         assert self.judge is not None
+        if self.earlier:
+            self.earlier.keep_prints_whole(self.everything)
         unchanged = self.earlier.unchanged if self.earlier else set()
-        if any(
-            item in self._slow and self.rubric[item].label not in unchanged for item in selected
-        ):
+        if any(item in self._slow and self.rubric[item].key not in unchanged for item in selected):
             launch.warm_up(tensorflow=True)
         if self.earlier:
             self.grade.notes, self.grade.confinement = (
@@ -141,7 +141,10 @@ class Grading(CheckFixtures):
         self, item: pytest.Item, nextitem: pytest.Item | None
     ) -> bool | None:
         check = self.rubric.get(item)
-        if not (check and self.earlier and self.earlier.holds(check.label, self.everything)):
+        if not (check and self.judge and self.earlier and check.key in self.earlier.unchanged):
+            return None
+        old = self.earlier.checks[check.key].footing
+        if not self.judge.takes_over(check, self.everything, old):
             return None
         self.earlier.restore(check)
         item.session._setupstate.teardown_exact(nextitem)  # as pytest would after this check
@@ -153,7 +156,7 @@ class Grading(CheckFixtures):
         if check is None or self.judge is None:
             return (yield)
         first = next(other for other in self.grade.checks if other.file == check.file)
-        self.judge.begin(check, self.everything, first.label == check.label)
+        self.judge.begin(check, self.everything, first is check)
         forget_reports(pyfuncitem)
         try:
             yield
@@ -187,6 +190,7 @@ class Grading(CheckFixtures):
                 "value": shorten(value, 100) if isinstance(value, str) else float(value),
                 "order": setting(item, "__leaderboard_sort_order__"),
             }
+        check.footing = judge.footing()
         check.printed = shorten(judge.workers.printed, limits.PRINTED_CHARACTERS, 15).rstrip()
         if check.status == "failed" and (cover := setting(item, "__hide_errors__")):
             check.verdict, check.printed = Verdict(remark=cover), ""

@@ -15,6 +15,16 @@ def in_order(number: str) -> list[Any]:
     return [(0, int(part)) if part.isdigit() else (1, part) for part in re.split(r"[.-]", number)]
 
 
+@dataclass(frozen=True)
+class Footing:
+    """How a check's verdict rests on the checks before it, and what it hands on to later ones."""
+
+    uses: tuple[str, ...] = ()  # other tasks, which were stood in for unless they had passed
+    before: str = ""  # all that it could know of those checks
+    readings: tuple[int, ...] = ()  # that the task's work has held to
+    timeouts: int = 0
+
+
 @dataclass(eq=False)
 class CheckResult:
     key: str
@@ -31,7 +41,7 @@ class CheckResult:
     group: str = ""  # its class or, without one, its task
     ready_made: bool = False  # by `LayerChecks` or `FunctionChecks`, and not by an author
     verdict: Verdict = field(default_factory=Verdict)
-    uses: tuple[str, ...] = ()  # the other tasks whose passing decided how it was run
+    footing: Footing = Footing()
     printed: str = ""
     leaderboard: dict[str, Any] | None = None
 
