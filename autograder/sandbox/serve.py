@@ -87,8 +87,8 @@ def _run(
     settings: dict[str, Any],
     file: str,
     stand_in: bool,
-    loads_quietly: bool,
     cases: list[dict[str, Any]],
+    loads_quietly: bool = False,
 ) -> list[Any]:
     outcomes: list[Any] = []
     started = time.monotonic()

@@ -127,10 +127,12 @@ print(grade.score, [*grade.notes, *grade.passed_over])"""
             time.sleep(0.02)
         time.sleep(0.2)
         for process in everyone:
-            process.suspend()
+            with suppress(psutil.NoSuchProcess):  # a short-lived helper
+                process.suspend()
         time.sleep(3.5)
         for process in everyone:
-            process.resume()
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
         assert run.stdout.read().strip() == b"15.0 []"
 
 

@@ -61,6 +61,11 @@ def test_a_hang_in_a_task_that_others_use_costs_only_that_task(lab):
     assert f"at {lab.metrics}, line" in lost["3.1"]
 
 
+def test_words_in_place_of_numbers_are_the_submissions_failure(lab):
+    grade = lab.grade(lab.tree(lab.files({"1.4": "return 'hush'"})), lab.tokenizer)
+    assert [task.status for task in grade.tasks] == ["passed", "passed", "passed", "failed"]
+
+
 @pytest.mark.parametrize("stub", ["NotImplementedError", "None", "..."])
 def test_a_stub_that_returns_is_to_do(lab, stub):
     grade = lab.grade(lab.tree(lab.files({"3.3": f"return {stub}"})), lab.metrics)
