@@ -83,7 +83,7 @@ def read_adjustments(
 ) -> dict[Person, list[Adjustment]]:
     if not path.exists() or not path.read_bytes().strip(b"\xef\xbb\xbf\r\n "):
         return {}
-    table = read_table(path, _merit, "`student`, `item` and `value`")
+    table = read_table(path, _merit, "`student`, `item` and `value`", said)
     known, found = _by_name(people), defaultdict[Person, list[Adjustment]](list)
     rows: dict[tuple[Person, str], int] = {}
     spellings: dict[str, str] = {}

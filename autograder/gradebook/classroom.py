@@ -101,6 +101,7 @@ class _Run:
         ids = {student.who.canvas_id for student in self.roster.students} if self.roster else ()
         (downloads := scratch / "downloads").mkdir()
         self.said = take_in(book, Finder(self.layout, Unpacker(downloads), out, ids), named)
+        self.said += self.roster.said if self.roster and request.roster else []
         self.rubric = blank_grade(assignment)
         self.worth = self.policy.rescaled(self.rubric)
 

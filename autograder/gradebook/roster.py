@@ -33,7 +33,8 @@ class Roster:
 
     def __init__(self, path: Path) -> None:
         wanted = "the students: give it a column `name`, `email`, `id` or `username`"
-        self.table = table = read_table(path, _merit, wanted)
+        self.said: list[str] = []
+        self.table = table = read_table(path, _merit, wanted, self.said)
         has = table.column
         self.is_canvas = (
             has("id") is not None

@@ -8,11 +8,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import ftfy
+
 from autograder import limits
 from autograder.errors import GraderFault
 from autograder.text import printable
 
 FORMULA_STARTS = ("=", "+", "-", "@")
+SAVE = 'Save it as "CSV UTF-8".'
 TITLE_ROWS = 20  # that may stand above a header
 
 
@@ -39,32 +42,31 @@ def plain_heading(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.casefold())
 
 
-def read_table(path: Path, merit: Callable[[Table], int], wanted: str) -> Table:
+def read_table(path: Path, merit: Callable[[Table], int], wanted: str, said: list[str]) -> Table:
     """With the separator and the header row that have most `merit`, which must be some."""
     if path.stat().st_size > limits.TABLE_BYTES:
         raise GraderFault(f"{path} is larger than {limits.TABLE_BYTES // limits.MB} MB.")
     try:
-        text = path.read_bytes().decode("utf-8-sig")
+        text, encoding = ftfy.guess_bytes(path.read_bytes())
     except UnicodeDecodeError as error:
-        raise GraderFault(f'{path} is not text in UTF-8. Save it as "CSV UTF-8".') from error
+        raise GraderFault(f"{path} is cut short. {SAVE}") from error
+    if not encoding.startswith("utf"):
+        said.append(f"{path} was read as Western European text. Do its accents look wrong? {SAVE}")
+    lines = io.StringIO(text.removeprefix("\ufeff"), newline="").readlines()
     csv.field_size_limit(limits.TABLE_BYTES)
     tables = []
     for separator in ",;\t":
         try:
-            rows = [
-                *csv.reader(
-                    io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-                )
-            ]
+            rows = [*csv.reader(lines, delimiter=separator, skipinitialspace=True)]
         except csv.Error as error:
-            raise GraderFault(f'{path} is not a table: {error}. Save it as "CSV UTF-8".') from error
+            raise GraderFault(f"{path} is not a table: {error}. {SAVE}") from error
         filled = {n: row for n, row in enumerate(rows, 1) if "".join(row).strip()}
         for top in [*filled][:TITLE_ROWS]:
             header = [heading.strip() for heading in filled[top]]
             below = {n: r + [""] * (len(header) - len(r)) for n, r in filled.items() if n > top}
             tables.append(Table(path, header, {n: r for n, r in below.items() if r != filled[top]}))
     if not tables or not merit(best := max(tables, key=merit)):
-        raise GraderFault(f"{path} has no header that names {wanted}.")
+        raise GraderFault(f"{path} has no header that names {wanted}. {SAVE}")
     return best
 
 

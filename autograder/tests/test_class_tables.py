@@ -103,10 +103,18 @@ def test_a_roster_is_read_as_spreadsheets_save_it(tmp_path, text):
     assert (who.name, who.email, who.moodle_id or who.id) == ("Jane Doe", "j@x.edu", "7")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_accents_survive_and_a_guessed_encoding_is_said(tmp_path, encoding):
+    (path := tmp_path / "roster.csv").write_bytes("name\r\nZoë Díaz\r\n".encode(encoding))
+    roster = Roster(path)
+    assert roster.students[0].who.name == "Zoë Díaz"
+    assert bool(roster.said) == (encoding == "cp1252")
+
+
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        ("name\nZoë".encode("cp1252"), "CSV UTF-8"),
+        (b"PK\x03\x04\x14\x00\xe1 a workbook", "CSV UTF-8"),
         (b"Jane Doe,j@x.edu\n", "no header"),
         (b"name,id\nJane Doe,1.23E+11\n", "row 2: a spreadsheet has rounded"),
         (b"name,id\n", "lists no student"),
