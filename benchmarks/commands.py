@@ -4,6 +4,7 @@ import importlib.util
 import json
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import sys
@@ -34,6 +35,23 @@ EDITS = {  # each is a file, some text in it, and what takes its place
     "a new block": (f"{SRC}/models/decoder.py", "(x + self.dropout3", "(x + self.dropout2"),
     "a rewritten search": (f"{SRC}/generation/beam_search.py", "[start], 0.0", "[start], -0.0"),
     "a new search": (f"{SRC}/generation/beam_search.py", "** self.length_penalty", "** 0.5"),
+}
+MODEL, METRICS = (f"tests/transformer/test_{name}.py" for name in ("2_model", "3_metrics"))
+SEARCH = "tests/transformer/test_4_beam_search.py"
+CHECK_EDITS = {
+    "new points": (MODEL, '"DecoderBlock", 14', '"DecoderBlock", 20'),
+    "a new case for the n-grams": (METRICS, '"dogs"], "n": 2},', '"dogs"], "n": 1},'),
+    "a new case for the head": (
+        MODEL,
+        '"scale"), self.case(',
+        '"scale"), self.case(lengths=[2, 3, 4]',
+    ),
+    "a new exact check of the search": (
+        SEARCH,
+        'student):\n        """The captions',
+        'student, _=0):\n        """The captions',
+    ),
+    "a new size for the block": (MODEL, '"ff_dim": 2080', '"ff_dim": 2081'),
 }
 
 
@@ -138,21 +156,33 @@ def classes(bench: Bench) -> None:
     """Model-written submissions: the reference, each with one catalogued reading or mistake."""
     for size in bench.class_sizes:
         folder = bench.folder / f"class of {size}"
+        entries = random.Random(0).choices(Catalogue(ASSIGNMENT, LAYOUT).entries, k=size)
         uploads = [
             write_tree(folder / str(number), edited_reference(ASSIGNMENT, LAYOUT, entry))
-            for number, entry in enumerate(
-                random.Random(0).choices(Catalogue(ASSIGNMENT, LAYOUT).entries, k=size)
-            )
+            for number, entry in enumerate(entries)
         ]
-        grade = partial(run, *CAPTIONLAB, "grade", *uploads, "--out", folder / "out")
+        course = folder / "course"
+        for name in ("fixtures", "reference", "student", "tests"):
+            shutil.copytree(COURSE / name, course / name, ignore=shutil.ignore_patterns("data"))
+        grade = partial(run, *CAPTIONLAB, "grade", *uploads, "--out", folder / "out", cwd=course)
         bench.time(f"captionlab grade, {size}", partial(grade, says=f"Graded {size},"))
         bench.time("the same, with nothing changed", partial(grade, says=f"kept {size} "))
+        for title, (path, old, new) in CHECK_EDITS.items() if size <= 40 else ():
+            _edit(course / path, old, new)
+            run(*CAPTIONLAB, "update", "--assignment", "transformer", says="", cwd=course)
+            bench.time(f"the same, after {title}", partial(grade, says="Graded "))
         # The peers start a process for each submission, so a larger class shows nothing new.
         peers = [*_peers(bench.folder).items()]
         for name, (peer, _) in peers if size <= 10 else peers[:1] if size <= 40 else []:
             bench.time(
                 f"{name}, {size}", partial(_on_all_cores, partial(peer, says="test"), uploads)
             )
+
+
+def _edit(path: Path, old: str, new: str) -> None:
+    text = path.read_text()
+    assert old in text, (path, old)
+    path.write_text(text.replace(old, new, 1))
 
 
 def _on_all_cores(work: Callable[[Path], None], uploads: list[Path]) -> None:
@@ -167,9 +197,7 @@ def staff(bench: Bench) -> None:
     captionlab = partial(run, *CAPTIONLAB, cwd=course)
     update = partial(captionlab, "update", says="transformer: ")
     for title, (path, old, new) in EDITS.items():
-        text = (course / path).read_text()
-        assert old in text, title
-        (course / path).write_text(text.replace(old, new, 1))
+        _edit(course / path, old, new)
         bench.time(f"captionlab update, after {title}", update)
     for arguments, says in {
         "audit --task 3.2": "is clean",
