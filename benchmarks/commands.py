@@ -163,13 +163,13 @@ def classes(bench: Bench) -> None:
         ]
         course = folder / "course"
         for name in ("fixtures", "reference", "student", "tests"):
-            shutil.copytree(COURSE / name, course / name, ignore=shutil.ignore_patterns("data"))
+            shutil.copytree(COURSE / name, course / name, ignore=_datasets)
         grade = partial(run, *CAPTIONLAB, "grade", *uploads, "--out", folder / "out", cwd=course)
         bench.time(f"captionlab grade, {size}", partial(grade, says=f"Graded {size},"))
         bench.time("the same, with nothing changed", partial(grade, says=f"kept {size} "))
         for title, (path, old, new) in CHECK_EDITS.items() if size <= 40 else ():
             _edit(course / path, old, new)
-            run(*CAPTIONLAB, "update", "--assignment", "transformer", says="", cwd=course)
+            run(*CAPTIONLAB, "update", "--assignment", "transformer", says="worth", cwd=course)
             bench.time(f"the same, after {title}", partial(grade, says="Graded "))
         # The peers start a process for each submission, so a larger class shows nothing new.
         peers = [*_peers(bench.folder).items()]
@@ -177,6 +177,10 @@ def classes(bench: Bench) -> None:
             bench.time(
                 f"{name}, {size}", partial(_on_all_cores, partial(peer, says="test"), uploads)
             )
+
+
+def _datasets(folder: str, _: list[str]) -> list[str]:
+    return ["data", "checkpoints"] if Path(folder).parent == COURSE else []
 
 
 def _edit(path: Path, old: str, new: str) -> None:
