@@ -36,12 +36,10 @@ class Roster:
         self.said: list[str] = []
         self.table = table = read_table(path, _merit, wanted, self.said)
         has = table.column
-        self.is_canvas = (
-            has("id") is not None
-            and has("section") is not None
-            and has("student", "last name") == 0
+        is_least = has("student", "last name") == 0 and has(*EMAIL) is None
+        self.is_canvas = None not in (has("id"), has("section")) and (
+            is_least or has("SIS login id") is not None
         )
-        self.is_canvas &= has(*EMAIL) is None
         self.moodle_grade = _moodle_grade(table)
         students = [student for number in table.rows if (student := self._student(number))]
         self.students = [*{student.who: student for student in reversed(students)}.values()][::-1]
@@ -74,6 +72,8 @@ class Roster:
         email = email or next((each for each in (login, aliases[1]) if "@" in each), "")
         if table.cell(number, "role").lower() not in ("", "student"):
             return None
+        own_id = own_id.removesuffix(".0")  # as pandas writes a column with gaps
+        ids = {kind: value.removesuffix(".0") for kind, value in ids.items()}
         who = Author(name or email or login or own_id, email, own_id, login=login, **ids)
         section, group = table.cell(number, "section"), table.cell(number, *GROUP)
         return Student(who, number, section, group, (*filter(None, aliases),)) if who.name else None

@@ -32,7 +32,7 @@ class Table:
 
     def cell(self, number: int, *names: str) -> str:
         column = self.column(*names)
-        return "" if column is None else self.rows[number][column].strip()
+        return "" if column is None else " ".join(self.rows[number][column].split())
 
     def fault(self, number: int, problem: str) -> GraderFault:
         return GraderFault(printable(f"{self.path}, row {number}: {problem}"))
