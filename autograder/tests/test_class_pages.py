@@ -6,7 +6,7 @@ import pytest
 
 from autograder.tests.conftest import GradeBook, Lab
 
-MARKUP = "</template></pre><img src=x onerror=document.title=1><script>document.title=1</script>"
+MARKUP = "</script><!--</pre><img src=x onerror=document.title=1><script>document.title=1</script>"
 
 
 @pytest.fixture(scope="module")

@@ -92,7 +92,7 @@ def test_it_never_guesses_between_two_students_or_two_uploads(lab, book):
         "First Name,Last Name,SID,Email,Role\nJane,Doe,7,j@x.edu,Student\nA,B,1,t@x.edu,TA\n",
         "Our class\n\n NAME \t E-mail \tStudent ID\r\nJane Doe \tj@x.edu\t7\r\n\t\t\r\n",
         "email,id,name\nj@x.edu,7.0,Jane\u00a0Doe\n",
-        "Section,SIS Login ID,SIS User ID,ID,Student\n,,,,Points Possible\nA,j@x.edu,7,41,Jane Doe\n",
+        "Section,SIS Login ID,SIS User ID,ID,Student\n,,,,Points\nA,j@x.edu,7,41,Jane Doe\n",
         "sep=;\nname;email;id;\nJane Doe;j@x.edu;7;\nJane Doe;j@x.edu;7;\n",
         "ID;Name;Matrikel;Adresse;Status;Bewertung;Bestnote;Änderbar;Abgabe;Zuletzt\n"
         "Teilnehmer/in 7;Jane Doe;7;j@x.edu;Abgegeben;;2,00;Ja;Montag;-\n",

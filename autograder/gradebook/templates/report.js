@@ -57,7 +57,7 @@ function open(student) {
   byId("who").textContent = row.querySelector("a").textContent;
   byId("about").textContent = [row.querySelector("small").textContent, row.cells[2].textContent, row.dataset.note]
     .map((text) => text.trim()).filter(Boolean).join(" · ");
-  byId("work").replaceChildren(byId(row.dataset.detail)?.content.cloneNode(true) ?? "");
+  byId("work").innerHTML = byId(row.dataset.detail)?.textContent ?? "";
   byId("feedback").hidden = !row.dataset.feedback;
   byId("feedback").href = "./" + row.dataset.feedback.split("/").map(encodeURIComponent).join("/");
   byId("previous").ariaDisabled = place <= 0;
