@@ -187,6 +187,13 @@ def grade(
     whole: Annotated[
         bool, typer.Option("--whole", help="Each PATH is one upload, whatever it looks like.")
     ] = False,
+    remove: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="An upload that is not to count. Its copy stays."),
+    ] = None,
+    restore: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="An upload that was removed.")
+    ] = None,
     assignment: One = None,
     unconfined: Unconfined = False,
 ) -> None:
@@ -200,7 +207,8 @@ def grade(
     from autograder.gradebook.book import stored_book
     from autograder.gradebook.classroom import Request, grade_class
 
-    request = Request(out, paths or [], roster, whole, canvas_column, unconfined)
+    removed = dict.fromkeys(remove or [], True) | dict.fromkeys(restore or [], False)
+    request = Request(out, paths or [], roster, whole, canvas_column, unconfined, removed)
     name = assignment or (None if paths else stored_book(out).get("assignment"))
     lines, faults = grade_class(Assignment.load(find_course(), name), request)
     print("\n".join(lines))

@@ -53,6 +53,7 @@ class Marks:
     late_percent: float = 0.0
     total: float | None = None
     adjustments: list[Adjustment] = field(default_factory=list)
+    lowered: list[str] = field(default_factory=list)  # tasks that are set below what they earn
 
     @property
     def extras(self) -> dict[str, float]:
@@ -69,6 +70,7 @@ def marks_of(
         grade = copy.copy(grade)
         grade.checks = [*map(copy.copy, grade.checks)]
         for task in (task for task in grade.tasks if task.label in values):
+            marks.lowered += [task.label] * (values[task.label] < task.score)
             for check in task.checks:
                 check.score = values[task.label] / len(task.checks)
         marks.tasks = {task.label: task.score for task in grade.counted}
@@ -151,6 +153,10 @@ def _adjustment(
         raise table.fault(number, f'"{item}" is a column of its own. Set a task, or add points.')
     if (value := number_in(text.removesuffix("%").strip() if is_late else text)) is None:
         raise table.fault(number, f'the value "{text}" is not a plain number, such as 7.5.')
+    if task and text.startswith("+"):
+        raise table.fault(number, f"a task's value replaces its points. Write those, not {text}.")
+    if not (task or is_late) and value > 0 and re.search(r"(?i)\blate|penalt", item):
+        raise table.fault(number, f'"{item}" would add points. A percent off is the item `late`.')
     if (is_late and not 0 <= value <= 100) or (task and value < 0):
         raise table.fault(number, f"{value:g} is out of range for {item}.")
     if task and value > task.points:

@@ -6,6 +6,7 @@ import itertools
 import json
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -28,12 +29,16 @@ class Entry:
     name: str  # with as many of its parent folders as tell it from others of that name
     key: str
     trail: list[str]  # where its upload lay
-    round: int  # the run that added that path
+    round: int  # the one that has that path
     authors: list[Author]
     is_late: bool = False
     late_percent: float = 0.0
     kept_score: float | None = None
     fault: str = ""  # why its upload could not be copied
+    is_unclear: bool = False  # whether that is because it may be a class
+    is_removed: bool = False  # by the TA
+    digest: str = ""  # of its copy
+    arrived: int = 0  # the run that first saw this work
 
     @property
     def origin(self) -> Path:
@@ -56,6 +61,8 @@ class Book:
     scores: dict[str, float] = field(default_factory=dict)  # as the last finished run had them
     tables: list[str] = field(default_factory=list)  # digests of the last two of grades.csv
     canvas_column: str = ""
+    additions: dict[str, list[str]] = field(default_factory=dict)  # the TA's, to earlier rosters
+    runs: int = 0
     format: int = FORMAT
 
     @classmethod
@@ -83,28 +90,45 @@ class Book:
         moved = named if whole or (len(named) == 1 and not is_a_download) else []
         for each in self.rounds:
             each.paths = [path for path in each.paths if path not in moved]
+        for entry in (entry for entry in self.entries if str(entry.origin) in moved):
+            entry.arrived = self.runs
         if new := [path for path in named if path in moved or path not in known]:
             self.rounds.append(Round(new, whole))
 
-    def take(self, uploads: list[Upload], round: int, said: list[str]) -> dict[str, Upload]:
+    def entry_called(self, name: str) -> Entry:
+        if not (found := [each for each in self.entries if name in (each.folder, each.name)]):
+            raise GraderFault(f'No upload is called "{name}". See `submission` in grades.csv.')
+        return min(found, key=lambda entry: entry.folder != name)
+
+    def take(
+        self,
+        uploads: list[Upload],
+        round: int,
+        said: list[str],
+        reserved: set[str],
+        is_outdated: Callable[[Entry, Upload], bool],
+    ) -> dict[str, Upload]:
         """Gives one round's uploads their entries. Returns by folder those that are the latest."""
         self._retire(uploads, self.rounds[round])
         names = self._names([upload for upload in uploads if not upload.key])
         by_key, taken = {entry.key: entry for entry in self.entries}, {}
-        folders = {entry.folder.lower() for entry in self.entries}
+        folders = {name.lower() for name in [*reserved, *(each.folder for each in self.entries)]}
         for upload in uploads:
             name = upload.name if upload.key else names[upload.trail]
-            key = upload.key or f"plain {name}"
-            old = by_key.get(key)
-            if old and old.round > round:
+            key, trail = upload.key or f"plain {name}", [*upload.trail]
+            if not (entry := by_key.get(key)):
+                folder = _free_folder(name, folders)
+                entry = by_key[key] = Entry(folder, name, key, trail, round, [], arrived=self.runs)
+            elif entry.round > round or (entry.trail != trail and is_outdated(entry, upload)):
                 continue
-            if old and old.origin != Path(*upload.trail) and not upload.key:
-                said.append(f"{Path(*upload.trail)} takes the place of {old.origin}.")
-            folder = old.folder if old else _free_folder(name, folders)
-            facts = upload.authors, upload.is_late, upload.late_percent, upload.kept_score
-            by_key[key] = Entry(folder, name, key, [*upload.trail], round, *facts)
-            by_key[key].fault = old.fault if old else ""
-            taken[folder] = upload
+            elif entry.trail != trail and not upload.key:
+                said.append(f"{Path(*trail)} takes the place of {entry.origin}.")
+            if upload.key or not any(author.login for author in entry.authors):
+                entry.authors = upload.authors  # a clone that is named alone shows no login
+            entry.name, entry.trail, entry.round = name, trail, round
+            entry.is_late, entry.late_percent = upload.is_late, upload.late_percent
+            entry.kept_score, entry.is_unclear = upload.kept_score, not upload.files
+            taken[entry.folder] = upload
         self.entries = [*by_key.values()]
         return taken
 
@@ -115,6 +139,7 @@ class Book:
         holders = {above for upload in uploads for above in Path(*upload.trail).parents}
         pieces = {path for upload in uploads if upload.key for path in upload.files.values()}
         split = paths & (holders | pieces) - plain
+        split |= {each.origin for each in self.entries if each.is_unclear} & holders
         self.entries = [
             entry
             for entry in self.entries

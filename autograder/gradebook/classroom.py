@@ -25,6 +25,7 @@ from autograder.gradebook.keys import check_keys
 from autograder.gradebook.lines import Line
 from autograder.gradebook.marking import Job, Marker, Row
 from autograder.gradebook.people import Person, people_in
+from autograder.gradebook.remarks import remarks_on
 from autograder.gradebook.roster import Roster
 from autograder.gradebook.tables import as_csv
 from autograder.judge.grade import blank_grade
@@ -49,6 +50,7 @@ class Request:
     whole: bool = False
     canvas_column: str = ""
     unconfined: bool = False
+    removed: dict[str, bool] = field(default_factory=dict)  # by upload; False to restore it
 
 
 def grade_class(assignment: Assignment, request: Request) -> tuple[list[str], list[str]]:
@@ -57,6 +59,8 @@ def grade_class(assignment: Assignment, request: Request) -> tuple[list[str], li
         raise GraderFault(note)
     if not request.paths and not (request.out / FILE).exists():
         raise GraderFault(f"{request.out} holds no grade book. Name the uploads to grade.")
+    if [*map(Path.resolve, request.paths)] == [request.out.resolve()]:
+        raise GraderFault("The grade book needs a folder of its own. Choose another --out.")
     with _locked(request.out), tempfile.TemporaryDirectory() as scratch:
         run = _Run(assignment, request, Path(scratch))
         lines = run.marked()
@@ -64,7 +68,7 @@ def grade_class(assignment: Assignment, request: Request) -> tuple[list[str], li
     faults = defaultdict(list)
     for line in (line for line in lines if line.status == "no score"):
         faults[line.note].append(line.person.title)
-    said = [f"No score for {', '.join(names)}. {fault}" for fault, names in faults.items()]
+    said = [f"No score for {'; '.join(names)}. {fault}" for fault, names in faults.items()]
     return [*map(printable, run.said)], [*map(printable, said)]
 
 
@@ -93,14 +97,19 @@ class _Run:
         self.book = book = self._open_book()
         book.canvas_column = request.canvas_column or book.canvas_column
         roster = request.roster or out / ROSTER
-        self.roster = Roster(roster) if roster.exists() else None
+        self.roster = Roster(roster, book.additions) if roster.exists() else None
         if request.roster:
             write_whole({out / ROSTER: request.roster.read_bytes()})
         named = [path for path in map(Path.resolve, request.paths) if path != out]
+        book.runs += 1
         book.add_round(named, request.whole)
         ids = {student.who.canvas_id for student in self.roster.students} if self.roster else ()
         (downloads := scratch / "downloads").mkdir()
         self.said = take_in(book, Finder(self.layout, Unpacker(downloads), out, ids), named)
+        for name, is_removed in request.removed.items():
+            book.entry_called(name).is_removed = is_removed
+        if removed := [entry.name for entry in book.entries if entry.is_removed]:
+            self.said.append(f"Removed: {'; '.join(removed)}. --restore NAME brings one back.")
         self.said += self.roster.said if self.roster and request.roster else []
         self.rubric = blank_grade(assignment)
         self.worth = self.policy.rescaled(self.rubric)
@@ -137,12 +146,17 @@ class _Run:
         for job, row in self._rows(jobs):
             self.rows.append(row)
             lines |= _lines(members[job.entry.folder], job, row)
+        has_strays = any(person.entry and not person.enrolled for person in people)
         for person in members[None]:
-            own_adjustments = adjusted.get(person, [])
-            marks = adjustments.marks_of(
-                self.worth if own_adjustments else None, 0, None, own_adjustments
-            )
+            made = adjusted.get(person, [])
+            has_points = any(each.item != adjustments.LATE for each in made)
+            marks = adjustments.marks_of(self.worth if has_points else None, 0, None, made)
+            if has_points and has_strays:
+                person.doubt = f"One of the unmatched uploads may be that of {person.title}."
             lines[person] = Line(person, marks, "missing")
+        for person, line in lines.items():  # format 1 kept scores by folder
+            folder = person.entry.folder if person.entry else ""
+            line.before = self.book.scores.get(person.key, self.book.scores.get(folder))
         return [lines[person] for person in people]
 
     def _withdraw(self, current: set[str]) -> None:
@@ -172,7 +186,7 @@ class _Run:
 
     def write(self, lines: list[Line]) -> None:
         out, book, roster, said = self.out, self.book, self.roster, self.said
-        said += _remarks(lines, book.scores)
+        said += remarks_on(lines, roster is not None)
         files = {"grades.csv": exports.grades_table(lines)}
         if any(line.person.who.canvas_id for line in lines):
             column = book.canvas_column
@@ -186,9 +200,7 @@ class _Run:
         write_whole({out / "report.html": page} | {out / name: files[name] for name in files})
         for name in {"canvas.csv", "moodle.csv"} - files.keys():
             (out / name).unlink(missing_ok=True)
-        book.scores |= {
-            _key(line): line.marks.total for line in lines if line.marks.total is not None
-        }
+        book.scores |= {e.person.key: e.marks.total for e in lines if e.marks.total is not None}
         book.save(out)
         graded = sum(row.was_run for row in self.rows)
         kept = sum(row.status != "no score" for row in self.rows) - graded
@@ -217,47 +229,11 @@ def _lines(members: list[Person], job: Job, row: Row) -> dict[Person, Line]:
     detail = job.detail if row.pages and job.detail.exists() else None
     paths = [f"{job.entry.folder}/{page}" for page in row.pages] or [""] * len(members)
     return {
-        person: Line(person, marks, row.status, row.note, row.causes, path, detail)
+        person: Line(
+            person, marks, row.status, row.note, row.causes, path, detail, row.lacks_a_file
+        )
         for person, marks, path in zip(members, row.marks, paths, strict=True)
     }
-
-
-def _key(line: Line) -> str:
-    """Members of a group may have totals of their own."""
-    who, entry = line.person.who, line.person.entry
-    is_alone = (
-        entry
-        and len(entry.authors) == 1
-        and not (line.person.enrolled and line.person.enrolled.group)
-    )
-    return entry.folder if entry and is_alone else f"{who.name} <{who.email or who.id}>"
-
-
-def _remarks(lines: list[Line], before: dict[str, float]) -> list[str]:
-    def listed(heading: str, some: list[Line]) -> list[str]:
-        return [f"{heading}: {', '.join(line.person.title for line in some)}."] * bool(some)
-
-    unpenalised = [
-        line
-        for line in lines
-        if line.person.entry and line.person.entry.is_late
-        if not any(each.item == adjustments.LATE for each in line.marks.adjustments)
-    ]
-    return [
-        *(
-            f"{line.person.title} moved from {before[_key(line)]:g} to {line.marks.total:g}."
-            for line in lines
-            if line.marks.total not in (None, before.get(_key(line), line.marks.total))
-        ),
-        *(f"{e.person.title} got 0: {e.note}" for e in lines if e.status == "refused"),
-        *dict.fromkeys(line.person.doubt for line in lines if line.person.doubt),
-        *listed("Handed in nothing", [line for line in lines if line.status == "missing"]),
-        *listed(
-            "Not regraded, as their uploads have gone",
-            [e for e in lines if e.status == "not regraded"],
-        ),
-        *listed(f"Marked late, with no penalty until {adjustments.FILE} sets one", unpenalised),
-    ]
 
 
 def _totals(lines: list[Line], worth: Grade) -> list[str]:

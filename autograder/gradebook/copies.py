@@ -45,24 +45,38 @@ def facts_of(folder: Path) -> dict[str, Any]:
     return json.loads(path.read_bytes()) if path.exists() else {}
 
 
-def keep_copy(folder: Path, upload: Upload, layout: Layout, is_named: bool) -> str | None:
-    """Returns what there is to say. Unless the upload `is_named`, no work is replaced by none."""
-    old, sources, refusal = facts_of(folder), Sources(), None
+def _read(upload: Upload, layout: Layout) -> tuple[dict[str, bytes], dict[str, Any]]:
+    sources, refusal = Sources(), None
     try:
         with _gathered(upload) as path:
             sources = read_upload(path, layout)
     except Refusal as why:
         refusal = str(why)
-    files = {p: t for p, t in sources.sources.items() if t != _provided(layout).get(p)}
+    provided = _provided(layout)
+    files = {path: text for path, text in sources.sources.items() if text != provided.get(path)}
     if sources.cells is not None:
         files[layout.notebook] = _notebook(sources.cells)
-    facts = {
+    return files, {
         "trail": [*upload.trail],
         "digest": digest(ascii([sorted(files.items()), refusal]).encode()),
         "notes": sources.notes,
         "problems": sources.problems,
         "refusal": refusal,
     }
+
+
+def was_replaced(folder: Path, upload: Upload, layout: Layout) -> bool:
+    """Whether the book has had just this work before, and has other work in its place."""
+    earlier = matching(folder, f"{EARLIER}/*/{FACTS}")
+    digests = {json.loads(path.read_bytes())["digest"] for path in earlier}
+    digests.discard(facts_of(folder).get("digest"))
+    return bool(digests and not upload.fault) and _read(upload, layout)[1]["digest"] in digests
+
+
+def keep_copy(folder: Path, upload: Upload, layout: Layout, is_named: bool) -> str | None:
+    """Returns what there is to say. Unless the upload `is_named`, no work is replaced by none."""
+    old, (files, facts) = facts_of(folder), _read(upload, layout)
+    refusal = facts["refusal"]
     if refusal and not is_named and old.get("trail") == facts["trail"] and not old["refusal"]:
         return f"Kept the copy of {Path(*upload.trail)}, which has changed: {refusal}"
     if old.get("digest") != facts["digest"]:

@@ -19,6 +19,7 @@ from autograder.upload.listing import ShortHeader
 METADATA = "submission_metadata.yml"
 CODE = (".py", ".ipynb")
 GIT = ".git"
+NEEDED = (METADATA, "pyvenv.cfg", ".gz", ".bz2", ".xz")  # Canvas makes hw.tar-1.gz of hw.tar.gz
 DEPTH = 12  # of folders; how a class is laid out shows well above this
 
 Tree = dict[str, Any]  # a name -> its own tree, or None for a file
@@ -51,6 +52,15 @@ def tree_of(path: Path) -> Tree:
                 if opener and len(parts) <= DEPTH:
                     branch.setdefault(parts[-1], None)
     return _without_litter(tree)
+
+
+def first_member(path: Path) -> str:
+    """The top name of a zip's first entry, which shows even if the zip is cut short."""
+    with suppress(Refusal, GraderFault, OSError), open_file(path) as file:
+        if (header := file.read(30)).startswith(b"PK\x03\x04"):
+            name = file.read(int.from_bytes(header[26:28], "little"))
+            return name.decode(errors="replace").partition("/")[0]
+    return ""
 
 
 def _folder_tree(folder: Path, depth: int, left: list[int]) -> Tree:
@@ -126,8 +136,10 @@ class Unpacker:
         try:
             with reading(f"In the download, {name}"):
                 (target.parent if opener else target).mkdir(parents=True, exist_ok=True)
-                if opener and (is_graded(name) or name.endswith((METADATA, "pyvenv.cfg"))):
-                    if size > (limits.TARBALL_BYTES if is_archive(name) else limits.NOTEBOOK_BYTES):
+                if opener and (is_graded(name) or name.endswith(NEEDED)):
+                    if size > (
+                        limits.NOTEBOOK_BYTES if name.endswith(CODE) else limits.TARBALL_BYTES
+                    ):
                         raise Refusal(f"{name} is too large to unpack. Unpack the download.")
                     with opener() as member, target.open("wb") as copy:
                         shutil.copyfileobj(member, copy)

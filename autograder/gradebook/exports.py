@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from autograder.course import Assignment
 from autograder.gradebook.lines import Line
 from autograder.gradebook.roster import Roster
-from autograder.gradebook.tables import as_csv, number_in, plain_heading
+from autograder.gradebook.tables import StaffText, as_csv, number_in, plain_heading
 from autograder.judge.results import Grade, in_order
 
+ADJUSTED = "Adjusted by the course staff:"
 Cell = str | float | None
 
 
@@ -38,6 +40,20 @@ def grades_table(lines: list[Line]) -> bytes:
     return as_csv(rows)
 
 
+def _overwritten(held: dict[int, str], lines: Iterable[Line], file: str) -> list[str]:
+    """`held` has the roster's grades, by row. One that came from this book is no news."""
+    names = [
+        f"{line.person.who.name} ({text})"
+        for line in lines
+        if line.person.enrolled and (text := held.get(line.person.enrolled.row, "").strip())
+        if (old := number_in(text)) is not None
+        if not any(
+            abs(old - own) < 0.01 for own in (line.marks.total, line.before) if own is not None
+        )
+    ]
+    return [f"{file} replaces grades that the roster has: {'; '.join(names)}."] * bool(names)
+
+
 def _known(lines: list[Line], kind: str, file: str, said: list[str]) -> dict[str, Line]:
     """By their ids of this `kind`, the students whose grade is certain."""
     ids = [getattr(line.person.who, kind) for line in lines]
@@ -48,7 +64,7 @@ def _known(lines: list[Line], kind: str, file: str, said: list[str]) -> dict[str
     if left := [
         line.person.title for own, line in zip(ids, lines, strict=True) if own not in known
     ]:
-        said.append(f"Left out of {file}, as their grade or id is unknown: {', '.join(left)}.")
+        said.append(f"Left out of {file}, as their grade or id is unknown: {'; '.join(left)}.")
     return known
 
 
@@ -60,15 +76,22 @@ def canvas_table(
     headings = roster.table.header if roster and roster.is_canvas else []
     found = [each for each in headings if plain_heading(re.sub(r"\(\d+\)$", "", each)) in wanted]
     heading = found[0] if len(found) == 1 else column or assignment.title
-    if len(found) != 1 and not column:
+    if len(found) != 1 and (headings or not column):
         said.append(
             f'Canvas will look for an assignment called "{heading}". For another, pass its heading '
             "in the gradebook to --canvas-column."
         )
     rows: list[list[Cell]] = [["Student", "ID", "Section", heading]]
-    for own, line in _known(lines, "canvas_id", "canvas.csv", said).items():
-        section = line.person.enrolled.section if line.person.enrolled else ""
-        rows.append([line.person.who.name, own, section, line.marks.total])
+    known, held = _known(lines, "canvas_id", "canvas.csv", said), {}
+    if roster and len(found) == 1:
+        held = {number: row[headings.index(heading)] for number, row in roster.table.rows.items()}
+    said += _overwritten(held, known.values(), "canvas.csv")
+    for own, line in known.items():
+        name, student = line.person.who.name, line.person.enrolled
+        if student and held.get(student.row, "").strip().upper() == "EX":
+            said.append(f"Left out of canvas.csv, as they are excused there: {name}.")
+        else:
+            rows.append([name, own, student.section if student else "", line.marks.total])
     return as_csv(rows, "utf-8")
 
 
@@ -81,8 +104,12 @@ def moodle_table(lines: list[Line], rubric: Grade, roster: Roster, said: list[st
         table.column("feedback comments"),
         _known(lines, "moodle_id", "moodle.csv", said),
     )
-    for row in rows.values():
+    held = {number: row[column] for number, row in table.rows.items()}
+    said += _overwritten(held, known.values(), "moodle.csv")
+    for number, row in rows.items():
         row[column] = ""  # an old one would undo what was graded in Moodle since
+        if comments is not None:
+            row[comments] = StaffText(table.rows[number][comments])
     for line in known.values():
         if not (student := line.person.enrolled) or (total := line.marks.total) is None:
             continue
@@ -92,8 +119,10 @@ def moodle_table(lines: list[Line], rubric: Grade, roster: Roster, said: list[st
                 f"Moodle will pass over {student.who.name}: {total:g} is not within {maximum}."
             )
         rows[student.row][column] = f"{total:g}".replace(".", ",") if "," in maximum else total
-        if comments is not None and line.marks.adjustments:
-            rows[student.row][comments] = " ".join(map(str, line.marks.adjustments))
+        if comments is not None:
+            own = table.rows[student.row][comments].partition(ADJUSTED)[0].rstrip()
+            notes = [ADJUSTED, *map(str, line.marks.adjustments)] * bool(line.marks.adjustments)
+            rows[student.row][comments] = StaffText(" ".join([own, *notes]).strip())
     maxima = {number_in([*row, ""][column + 1].strip()) for row in table.rows.values()}
     if not any(line.marks.extras for line in lines) and maxima - {None, rubric.points}:
         said.append(

@@ -4,7 +4,8 @@ import os
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from functools import cache, partial
+from pathlib import Path
 
 from autograder.course import Layout
 from autograder.errors import GraderFault
@@ -13,24 +14,19 @@ from autograder.gradebook.downloads import (
     METADATA,
     Tree,
     Unpacker,
+    first_member,
     is_archive,
     is_graded,
     stem_of,
     tree_of,
 )
 from autograder.gradebook.platforms import pieces_among, read_export, uploads_of
+from autograder.gradebook.shapes import SURELY_A_CLASS, Shapes
 from autograder.gradebook.uploads import Author, Upload
-from autograder.upload.modules import COPY_MARKS
 
-SURELY_A_CLASS = 5  # nobody hands in so many copies of their work under unlike names
-# A folder whose name has only such words is a version or a part of someone's work.
-VERSION_WORDS = """old older new newer final backup bak copy of draft v version part task stencil
-    starter handout original orig template work mine my attempt try latest fixed scratch untitled
-    hw homework assignment project code solution solutions upload main master archive for and
-    student src reference tests autograder data checkpoints"""
 UNCLEAR = (
-    "It is unclear whether {} is one upload or a class: {} each hold work. If it is a class, name "
-    "it in a run of its own. If it is one upload, name it with --whole."
+    "It is unclear whether {0} is one upload or a class: {1} each hold work. If it is a class, "
+    "name each upload in it, as with {0}/*. If it is one upload, name it with --whole."
 )
 Trail = tuple[str, ...]
 
@@ -44,11 +40,7 @@ class Finder:
     said: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._files = {PurePosixPath(path).stem for path in self.layout.files}
-        folders = {part for path in self.layout.files for part in PurePosixPath(path).parent.parts}
-        self._structure = folders | {"student", GIT}
-        own = " ".join([*folders, *self._files, self.layout.notebook])
-        self._words = {*VERSION_WORDS.split(), *_words_in(own)}
+        self.shapes = Shapes(self.layout)
 
     def uploads_among(self, paths: list[Path], whole: bool) -> list[Upload]:
         """A download's files may be named one by one."""
@@ -78,35 +70,54 @@ class Finder:
         )
 
     def _class_at(self, path: Path, trail: Trail, is_alone: bool) -> list[Upload] | None:
-        return self._class_in(tree_of(path), lambda: self.unpacker.folder_of(path), trail, is_alone)
+        tree = tree_of(path)
+        first = "" if tree else first_member(path)
+        if pieces_among([first], ()) or re.fullmatch(r"assignment_\d+_export", first):
+            raise GraderFault(f"{path} is a class's download, and is damaged. Get it again.")
+        return self._class_in(tree, cache(partial(self.unpacker.folder_of, path)), trail, is_alone)
 
     def _class_in(
         self, tree: Tree, folder: Callable[[], Path], trail: Trail, is_alone: bool
     ) -> list[Upload] | None:
         """None if it is one upload. An archive is unpacked, by `folder`, only if it is a class."""
         tree = {name: tree[name] for name in tree if Path(*trail, name) != self.out}
-        has_own = any(n in self._structure or self._is_task_file(n, tree[n]) for n in tree)
-        pieces = pieces_among(tree, self.canvas_ids)
-        holders = [name for name in tree if self._holds_work(name, tree[name])]
-        clones = [name for name in tree if GIT in (tree[name] or ())]
-        people = [name for name in holders if not self._is_a_version(name, trail)]
         if METADATA in tree and not any(n == "src" or n.endswith((".py", ".ipynb")) for n in tree):
             return self._told(read_export(folder(), trail), trail, "Gradescope's export")
-        if has_own and len({piece.key for piece in pieces.values()}) < 2:
-            return None
-        is_marked = pieces or len(clones) > 1 or (clones and trail[-1].endswith("-submissions"))
-        if is_marked or len(people) >= (2 if is_alone else SURELY_A_CLASS):
-            home = folder()
+        own, pieces = self.shapes.own_weight(tree), pieces_among(tree, self.canvas_ids)
+        authors = {
+            piece.key
+            for name, piece in pieces.items()
+            if self.shapes.holds_work(piece.file, tree[name])
+            or (not own and (tree[name] is not None or is_graded(piece.file)))
+        }
+        clones = [name for name in tree if GIT in (tree[name] or ())]
+        clones = [name for name in clones if not own or self.shapes.holds_work(name, tree[name])]
+        is_marked = len(authors) > bool(own) or len(clones) > 1 + (own == 2)
+        is_marked |= bool(clones) and trail[-1].endswith("-submissions")
+        holders = [] if is_marked else self._holders(tree, folder)
+        sure, numbered = self.shapes.people_among(holders, trail[-1])
+        people = [*sure, *numbered]
+        are_many = len(people) >= SURELY_A_CLASS and own < 2
+        if is_marked or are_many or (is_alone and not own and len(sure) > 1):
+            home, pieces = folder(), pieces if authors else {}
             found = uploads_of({home / name: piece for name, piece in pieces.items()}, trail)
             for name in [name for name in tree if name not in pieces and name != GIT]:
                 found += self._member(tree[name], home / name, (*trail, name), name in clones)
             return self._told(found, trail, "a class")
-        if len(people) > 1:
+        if len(people) > max(own, 1):
             why = UNCLEAR.format(Path(*trail), " and ".join(people))
             return [
                 replace(_plain(Path(*trail), trail, Path(*trail).is_dir()), files={}, fault=why)
             ]
-        return self._wrapped(tree, folder, trail, is_alone)
+        return None if own else self._wrapped(tree, folder, trail, is_alone)
+
+    def _holders(self, tree: Tree, folder: Callable[[], Path]) -> list[str]:
+        """Beside a folder of work, an archive with none is a student's data, and no student."""
+        names = [name for name in tree if self.shapes.holds_work(name, tree[name])]
+        if all(tree[name] is None for name in names):
+            return names
+        packed = {name: tree_of(folder() / name) for name in names if is_archive(name)}
+        return [n for n in names if not packed.get(n) or self.shapes.holds_work(n, packed[n])]
 
     def _wrapped(
         self, tree: Tree, folder: Callable[[], Path], trail: Trail, is_alone: bool
@@ -124,38 +135,19 @@ class Finder:
     def _member(self, tree: Tree | None, path: Path, trail: Trail, is_clone: bool) -> list[Upload]:
         """Of a class. It may be a whole section."""
         name = trail[-1]
-        if tree is None and not self._holds_work(name, None):
+        if tree is None and not self.shapes.holds_work(name, None):
             self.said += [f"Left out {Path(*trail)}: it is nobody's."] * (name != "index.html")
             return []
-        inner = tree_of(path) if tree is None else tree
-        if not is_clone and len(inner) >= SURELY_A_CLASS:
-            found = self._class_in(inner, lambda: self.unpacker.folder_of(path), trail, False)
-            if found and len(found) >= SURELY_A_CLASS:
-                return found
-        return [_plain(path, trail, tree is not None)]
+        inner, own = tree_of(path) if tree is None else tree, _plain(path, trail, tree is not None)
+        unpacked = cache(partial(self.unpacker.folder_of, path))
+        try:
+            return (not is_clone and self._class_in(inner, unpacked, trail, False)) or [own]
+        except GraderFault as fault:
+            return [replace(own, fault=str(fault))]
 
     def _told(self, uploads: list[Upload], trail: Trail, what: str) -> list[Upload]:
         self.said.append(f"Read {Path(*trail)} as {what}, with {len(uploads)} uploads.")
         return uploads
-
-    def _is_task_file(self, name: str, tree: Tree | None) -> bool:
-        stem = COPY_MARKS.sub("", Path(name).stem.lower())
-        own = {Path(self.layout.notebook).stem} if self.layout.notebook else self._files
-        return tree is None and is_graded(name) and not is_archive(name) and stem in own
-
-    def _holds_work(self, name: str, tree: Tree | None) -> bool:
-        if tree is not None:
-            return any(self._holds_work(inner, tree[inner]) for inner in tree)
-        is_notebook = bool(self.layout.notebook) and name.lower().endswith(".ipynb")
-        return is_archive(name) or is_notebook or self._is_task_file(name, None)
-
-    def _is_a_version(self, name: str, trail: Trail) -> bool:
-        words = _words_in(stem_of(name) if is_graded(name) else name)
-        return bool(words) and words <= self._words | _words_in(stem_of(trail[-1]))
-
-
-def _words_in(name: str) -> set[str]:
-    return {*re.findall(r"[^\W\d_]+", name.lower())}
 
 
 def _plain(path: Path, trail: Trail, is_folder: bool) -> Upload:

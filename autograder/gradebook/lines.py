@@ -16,11 +16,12 @@ class Line:
     causes: list[tuple[str, str]] = field(default_factory=list)
     feedback: str = ""  # its path in the book
     detail: Path | None = None
+    lacks_a_file: bool = False
+    before: float | None = None  # the total that the last run gave
 
     @property
     def statuses(self) -> list[str]:
-        is_late = self.person.entry and (
-            self.person.entry.is_late or self.person.entry.late_percent
-        )
+        entry = self.person.entry
+        is_late = self.person.is_late or (entry and entry.late_percent)
         more = {"late": is_late, "adjusted": self.marks.adjustments, "in doubt": self.person.doubt}
         return [self.status, *(status for status, holds in more.items() if holds)]

@@ -44,6 +44,7 @@ class Row:
     pages: list[str] = field(default_factory=list)  # and the name of their feedback
     causes: list[tuple[str, str]] = field(default_factory=list)  # a task, and a sentence
     was_run: bool = False
+    lacks_a_file: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class Marker:
     out: Path
     unconfined: bool
     secrets: tuple[Path, ...]
+
+    @property
+    def worth(self) -> Grade:
+        return self.policy.rescaled(self.rubric)
 
     def stale_checks(self, entry: Entry) -> set[str]:
         """Those that will be run, unless something goes wrong first."""
@@ -99,18 +104,21 @@ class Marker:
             paths = matching(folder, "results.json")
             results = json.loads(paths[0].read_bytes()) if paths else {"output": ""}
             work = Work(as_grade(old) if old["tasks"] else None, note=NOT_REGRADED)
+            hidden = {c.label for c in self.worth.checks if c.visibility == "hidden"}
+            for check in work.grade.checks if work.grade else ():
+                check.visibility = "hidden" if check.label in hidden else "visible"
             work.standing, work.report = old["total"], old.get("report", "")
             causes = [("", mistake) for mistake in old.get("mistakes", [])]
             return Row("not regraded", NOT_REGRADED, causes=causes), work, results
         if entry.kept_score is not None:
-            blank = self.policy.rescaled(self.rubric)
-            results = standing_results({"score": entry.kept_score}, OVER_LIMIT, blank)
+            results = standing_results({"score": entry.kept_score}, OVER_LIMIT, self.worth)
             work = Work(None, copy, self.definitions, OVER_LIMIT, entry.kept_score)
             return Row("over the limit", OVER_LIMIT), work, results
         grade, was_run = self._verdicts(entry, copy)
         grade = self.policy.rescaled(grade)
         status = "refused" if grade.refusal else "graded"
         row = Row(status, grade.refusal or "", causes=causes_in(grade), was_run=was_run)
+        row.lacks_a_file = bool(copy.sources.problems) and not grade.refusal
         return row, Work(grade, copy, self.definitions), {}
 
     def _verdicts(self, entry: Entry, copy: Copy) -> tuple[Grade, bool]:

@@ -17,27 +17,45 @@ class Person:
     doubt: str = ""  # why it is not known whose grade this is
 
     @property
+    def is_late(self) -> bool:
+        """By a platform's mark, which sets no penalty."""
+        return bool(
+            self.entry and (self.entry.is_late or (self.enrolled and self.enrolled.is_late))
+        )
+
+    @property
+    def key(self) -> str:
+        """The same from run to run, whichever upload is theirs."""
+        who, folder = self.who, self.entry.folder if self.entry else ""
+        own = who.email.lower() or who.canvas_id or who.id or who.moodle_id
+        return f"{who.name} <{own}>" if own or self.enrolled else folder
+
+    @property
     def title(self) -> str:
         upload = self.entry.name if self.entry else ""
         return self.who.name if upload in ("", self.who.name) else f"{self.who.name} ({upload})"
 
 
 def people_in(entries: list[Entry], roster: Roster | None) -> list[Person]:
-    """A student's upload from a later run takes the place of one from an earlier run."""
+    """Of a student's uploads, the one whose work the book saw last counts."""
     claims: dict[Any, list[Person]] = defaultdict(list)
+    entries = [entry for entry in entries if not entry.is_removed]
     everyone = [p for entry in entries for who in entry.authors for p in _as(who, entry, roster)]
     for person in everyone:
         who = person.who
-        claims[person.enrolled or who.email.lower() or who].append(person)
+        own = who if who.id else person  # a name alone may be two students'
+        claims[person.enrolled or who.email.lower() or who.canvas_id or own].append(person)
     counting = set()
     for rivals in claims.values():
-        last = max(person.entry.round for person in rivals if person.entry)
-        latest = [person for person in rivals if person.entry and person.entry.round == last]
-        if len(latest) > 1 and (latest[0].enrolled or latest[0].who.email):
-            names = " and ".join(person.entry.name for person in latest if person.entry)
-            for person in latest:
+        owners = {person: person.entry for person in rivals if person.entry}
+        last = max((entry.arrived, entry.round) for entry in owners.values())
+        # Uploads with the same work are as good as one.
+        latest = {e.digest or e.key: p for p, e in owners.items() if (e.arrived, e.round) == last}
+        if len(latest) > 1:
+            names = " and ".join(owners[person].name for person in latest.values())
+            for person in latest.values():
                 person.doubt = f"{person.who.name} has {len(latest)} uploads: {names}."
-        counting |= {*latest}
+        counting |= {*latest.values()}
     absent = [s for s in (roster.students if roster else ()) if s not in claims]
     return [p for p in everyone if p in counting] + [Person(s.who, None, s) for s in absent]
 

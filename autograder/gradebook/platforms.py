@@ -5,6 +5,7 @@ import re
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -36,6 +37,7 @@ class Piece:
     file: str  # its name as it was handed in; empty for a folder of such files
     is_late: bool = False
     attempt: Any = ""  # only the pieces of a student's latest count
+    order: int = 0  # higher for a file that was handed in later
 
 
 def _canvas(names: Collection[str], known_ids: Collection[str]) -> dict[str, Piece]:
@@ -51,7 +53,8 @@ def _canvas(names: Collection[str], known_ids: Collection[str]) -> dict[str, Pie
         nearness = -abs(math.log((attachment or usual) / usual))
         return piece.author.canvas_id in known_ids, piece.key in sure, nearness
 
-    pieces = {name: max(found, key=claim)[0] for name, found in ways.items()}
+    best = {name: max(found, key=claim) for name, found in ways.items()}
+    pieces = {name: replace(piece, order=number) for name, (piece, number) in best.items()}
     owners = {(piece.author.canvas_id, piece.key) for piece in pieces.values()}
     ids = [number for number, _ in owners if number]
     return pieces if len(ids) == len({*ids}) else {}  # or the numbers are dates, or the like
@@ -86,7 +89,9 @@ def _moodle(entry: str) -> Piece | None:
 def _brightspace(entry: str) -> Piece | None:
     if not (found := BRIGHTSPACE.fullmatch(entry)):
         return None
-    when = datetime.strptime("{} {}:{} {}".format(*found.groups()[2:]), "%b %d, %Y %I:%M %p")
+    when = datetime.min  # if the month is in another language, the attempts are one upload
+    with suppress(ValueError):
+        when = datetime.strptime("{} {}:{} {}".format(*found.groups()[2:]), "%b %d, %Y %I:%M %p")
     return Piece(Author(found[2]), f"brightspace {found[2]}_{found[1]}", "", attempt=when)
 
 
@@ -114,12 +119,13 @@ def uploads_of(pieces: dict[Path, Piece], trail: tuple[str, ...]) -> list[Upload
 def _upload_of(pieces: dict[Path, Piece], trail: tuple[str, ...]) -> Upload:
     latest = max(piece.attempt for piece in pieces.values())
     files: dict[str, Path] = {}
-    for path, piece in pieces.items():
-        if piece.attempt == latest:
-            name = RENAMED.sub("", piece.file) if piece.key.startswith("canvas") else piece.file
-            is_taken = name in files or any(name == p.file for p in pieces.values() if p != piece)
-            files[(piece.file if is_taken else name) or path.name] = path
-            kept = piece
+    current = [(path, piece) for path, piece in pieces.items() if piece.attempt == latest]
+    handed_in = {piece.file for _, piece in current}
+    # A new download may lie over an old one. But part-1.zip and part-2.zip are no two versions.
+    for path, kept in sorted(current, key=lambda pair: pair[1].order):
+        name = RENAMED.sub("", kept.file) if kept.key.startswith("canvas") else kept.file
+        is_apart = name in files and is_archive(name) and name not in handed_in
+        files[(kept.file if is_apart else name) or path.name] = path
     whole = [path for name, path in files.items() if path.is_dir() or is_archive(path.name)]
     name, is_late = kept.key.partition(" ")[2], any(piece.is_late for piece in pieces.values())
     files = {"": whole[0]} if len(whole) == len(files) == 1 else files

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autograder.errors import GraderFault
+from autograder.gradebook.downloads import is_archive, stem_of
 from autograder.gradebook.tables import Table, number_in, read_table
 from autograder.gradebook.uploads import Author
 
@@ -16,7 +17,7 @@ EMAIL = ("email", "email address", "student email")
 ID = ("SIS user id", "sid", "student id", "id number", "student number", "id")
 LOGIN = ("github username", "SIS login id", "username", "login", "netid")
 GROUP, ALIAS = ("group name", "group", "team"), ("upload",)
-PARTICIPANT = re.compile(r"\D+(\d+)")
+PARTICIPANT = re.compile(r"\D*[^!-~]\d+")  # a word in any language, and not the S of S1001
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,15 @@ class Student:
     section: str = ""
     group: str = ""
     aliases: tuple[str, ...] = ()
+    is_late: bool = False
 
 
 class Roster:
     """A Canvas gradebook, a Moodle worksheet, or any table of names, emails, ids or logins."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, additions: dict[str, list[str]] | None = None) -> None:
+        """`additions` are each student's group and upload, which a fresh export would lack."""
+        self.additions = {} if additions is None else additions
         wanted = "the students: give it a column `name`, `email`, `id` or `username`"
         self.said: list[str] = []
         self.table = table = read_table(path, _merit, wanted, self.said)
@@ -42,7 +46,9 @@ class Roster:
         )
         self.moodle_grade = _moodle_grade(table)
         students = [student for number in table.rows if (student := self._student(number))]
-        self.students = [*{student.who: student for student in reversed(students)}.values()][::-1]
+        # One in two sections has two rows. Two rows with only a name are two students.
+        once = {s.who if s.who != Author(s.who.name) else s: s for s in reversed(students)}
+        self.students = [*once.values()][::-1]
         if not self.students:
             raise GraderFault(f"{path} lists no student.")
         self._index: dict[tuple[str, str], set[Student]] = defaultdict(set)
@@ -55,8 +61,8 @@ class Roster:
         table, cells = self.table, self.table.rows[number]
         name, email, own_id, login = (table.cell(number, *c) for c in (NAME, EMAIL, ID, LOGIN))
         parted = f"{table.cell(number, *FIRST)} {table.cell(number, *LAST)}".strip()
-        aliases = [table.cell(number, *ALIAS), table.cell(number, "identifier")]
-        name, ids = parted or name or aliases[1], {}
+        identifier = table.cell(number, "identifier")
+        name, ids = parted or name or identifier, {}
         if re.fullmatch(r"\d[.,]\d+E\+\d+", own_id):
             raise table.fault(
                 number, f"a spreadsheet has rounded the id to {own_id}. Export it again."
@@ -69,14 +75,22 @@ class Roster:
             ids["moodle_id"] = re.sub(r"\D", "", cells[0])
             name = name if table.column("identifier") == 0 else cells[1].strip()
             email = email or next((cell.strip() for cell in cells[1:5] if "@" in cell), "")
-        email = email or next((each for each in (login, aliases[1]) if "@" in each), "")
+        email = email or next((each for each in (login, identifier) if "@" in each), "")
         if table.cell(number, "role").lower() not in ("", "student"):
             return None
         own_id = own_id.removesuffix(".0")  # as pandas writes a column with gaps
         ids = {kind: value.removesuffix(".0") for kind, value in ids.items()}
         who = Author(name or email or login or own_id, email, own_id, login=login, **ids)
-        section, group = table.cell(number, "section"), table.cell(number, *GROUP)
-        return Student(who, number, section, group, (*filter(None, aliases),)) if who.name else None
+        if not who.name:
+            return None
+        key = f"{who.name} <{who.canvas_id or who.email or who.id or who.login}>"
+        group, upload = self.additions[key] = [
+            kept if table.column(*names) is None else table.cell(number, *names)
+            for names, kept in zip((GROUP, ALIAS), self.additions.get(key, ["", ""]), strict=True)
+        ]
+        aliases = (*filter(None, [stem_of(upload) if is_archive(upload) else upload, identifier]),)
+        is_late = re.search(r"\blate\b", table.cell(number, "status")) is not None  # Moodle's
+        return Student(who, number, table.cell(number, "section"), group, aliases, is_late)
 
     def candidates(self, author: Author, label: str) -> list[set[Student]]:
         """For each of the students that `author` stands for, who it could be.
@@ -84,15 +98,16 @@ class Roster:
         An id or an address goes before a name. If it is nobody's, a name alone is not trusted.
         """
         if chosen := self._find(("alias", label), ("alias", author.name)):
-            return [chosen]
+            return _each(chosen)
         exact = [(kind, value) for kind, value in _ids(author) if value and kind in self._kinds]
         found = [each for key in exact if (each := self._find(key))]
         if author.moodle_id:  # the number may be a group's
             own = _letters(author.name)
             found = [{s for s in each if _is_called(s, own)} for each in found]
             found = [*filter(None, found)]
-        if found:
-            return [set.intersection(*found) or set.union(*found)]
+        if found:  # Canvas gives a group's upload its name, and one member's id
+            named, team = set.intersection(*found), self._find(("group", author.name))
+            return _each(team) if named and named <= team else [named or set.union(*found)]
         words = [
             author.name,
             author.login,
@@ -100,7 +115,7 @@ class Roster:
             *label.split("/")[-2:-1],
         ]
         if team := self._find(*(("group", word) for word in words[:2])):
-            return [{member} for member in sorted(team, key=lambda student: student.row)]
+            return _each(team)
         if exact and not (author.login and len(exact) == 1):
             return []
         guesses = self._find(
@@ -112,6 +127,10 @@ class Roster:
     def _find(self, *keys: tuple[str, str]) -> set[Student]:
         found = (self._index.get((kind, _normal(kind, value)), set()) for kind, value in keys)
         return set().union(*found)
+
+
+def _each(team: set[Student]) -> list[set[Student]]:
+    return [{member} for member in sorted(team, key=lambda student: student.row)]
 
 
 def _is_called(student: Student, letters: str) -> bool:

@@ -78,8 +78,14 @@ def number_in(text: str) -> float | None:
     return number if math.isfinite(number) else None
 
 
+class StaffText(str):
+    """It goes back to a platform just as it was written."""
+
+
 def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that begins like a formula."""
+    if isinstance(cell, StaffText):
+        return cell
     cell = " ".join(printable(cell).split())
     return f"'{cell}" if cell.startswith(FORMULA_STARTS) and cell != "-" else cell
 

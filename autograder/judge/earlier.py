@@ -13,11 +13,12 @@ class Earlier:
     def __post_init__(self) -> None:
         self.checks = {check.key: check for check in self.grade.checks}
 
-    def keep_prints_whole(self, now: list[CheckResult]) -> None:
-        """A task's checks share calls, so which of them shows a print depends on the others."""
-        touched = {check.label for check in now if check.key not in self.unchanged}
-        noisy = {check.label for check in self.grade.checks if check.printed}
-        self.unchanged -= {check.key for check in now if check.label in touched & noisy}
+    def widen(self, now: list[CheckResult]) -> None:
+        """A file's checks share its module. So where that prints, or is faulty and may keep state,
+        what one check finds depends on which others ran."""
+        touched = {check.file for check in now if check.key not in self.unchanged}
+        entangled = {c.file for c in self.grade.checks if c.printed or c.status == "failed"}
+        self.unchanged -= {check.key for check in now if check.file in touched & entangled}
 
     def restore(self, check: CheckResult) -> None:
         """Its points, title and number may be new."""

@@ -120,7 +120,7 @@ class Grading(CheckFixtures):
             self._abort(str(fault))
         assert self.judge is not None
         if self.earlier:
-            self.earlier.keep_prints_whole(self.everything)
+            self.earlier.widen(self.everything)
         unchanged = self.earlier.unchanged if self.earlier else set()
         if any(item in self._slow and self.rubric[item].key not in unchanged for item in selected):
             launch.warm_up(tensorflow=True)

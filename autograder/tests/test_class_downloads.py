@@ -2,11 +2,17 @@
 
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
 UUID = "0b1e6c1a-7f0e-4c55-9d53-1f6a4f3e2b7c"
 HELPED = "from helpers import count\ndef count_words(text): return count(text)\n"
+
+
+def tarball(book):
+    folder = book.lab.tree({"count.py": book.RIGHT}, "loose")
+    return Path(shutil.make_archive(folder, "gztar", folder)).read_bytes()
 
 
 def downloads(book):
@@ -22,11 +28,12 @@ def downloads(book):
                 "team_1_43_911_count.py": right,
                 "team_2_44_912_count.py": wrong,
                 "parkkim_45_913_1_final.zip": book.packed(right),
+                "roypia_47_915_hw.tar-1.gz": tarball(book),
                 "nunezzoe_46_link.html": "",
                 "LATE_anon_x7Kq2_914_count.py": half,
             },
             {"doejane": "2", "leesam": "1", "team_1": "2", "team_2": "0", "parkkim": "2"}
-            | {"nunezzoe": "0", "anon_x7Kq2": "1"},
+            | {"nunezzoe": "0", "roypia": "2", "anon_x7Kq2": "1"},
         ),
         "moodle": (
             {
@@ -53,9 +60,10 @@ def downloads(book):
                 "31-640 - Jane Doe - Jan 2, 2030 1104 AM/count.py": wrong,
                 "31-640 - Jane Doe - Jan 2, 2030 304 PM/count.py": right,
                 "32-640 - Sam Lee - Jan 1, 2030 304 PM/count.py": half,
+                "33-640 - Al Ng - Okt 1, 2030 304 PM/count.py": half,
                 "index.html": "",
             },
-            {"Jane Doe": "2", "Sam Lee": "1"},
+            {"Jane Doe": "2", "Sam Lee": "1", "Al Ng": "1"},
         ),
         "blackboard": (
             {
@@ -95,7 +103,7 @@ def test_each_student_gets_one_row(lab, book, kind, form):
         late = {row["name"] for row in book.table() if "late" in row["status"]}
         ids = {row["Student"]: row["ID"] for row in book.table("canvas.csv")}
         assert late == {"doejane", "anon_x7Kq2"}
-        assert (ids["team_1"], ids["parkkim"], len(ids)) == ("43", "45", 6)
+        assert (ids["team_1"], ids["parkkim"], len(ids)) == ("43", "45", 7)
 
 
 def test_parent_folders_tell_uploads_of_one_name_apart(book):

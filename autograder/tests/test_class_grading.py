@@ -110,9 +110,7 @@ def test_only_what_has_changed_is_run_again_and_the_results_are_those_of_a_full_
     edit("tests/transformer/test_1_tokenizer.py", "def test_values(self, student):", NOTHING)
     assert "Graded 1" in book.grade() and process() == first  # task 3.3 was not run
     edit(checks, 'ngrams = Probe("metrics.ngrams")', 'ngrams = Probe("metrics.ngrams", legend="!")')
-    assert "Graded 1" in book.grade() and process() == first
-    edit(checks, 'f1 = Probe("metrics.f1", ', 'f1 = Probe("metrics.f1", legend="!", ')
-    assert "Graded 1" in book.grade() and process() != first
+    assert "Graded 1" in book.grade() and process() != first  # a faulty file may keep state
     in_parts = results()
     shutil.rmtree(book.out)
     book.grade(lab.folder / "ann")

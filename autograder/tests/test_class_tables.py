@@ -1,5 +1,7 @@
 """Rosters, adjustments, and the tables that go back to a platform. All names are made up."""
 
+import re
+
 import pytest
 
 from autograder.errors import GraderFault
@@ -9,7 +11,7 @@ CANVAS = """﻿Student;ID;SIS User ID;SIS Login ID;Section;Essay (87);Words (88)
 ;;;;;;Manual Posting;
     Points Possible;;;;;10,00;2,00;(read only)
 Doe, Jane;41;007;jane@x.edu;A;9,50;;95
-Lee, Sam;42;008;sam@x.edu;B;;EX;
+Lee, Sam;42;008;sam@x.edu;B;EX;;
 Park, Kim;43;009;kim@x.edu;B;;1,00;
 Student, Test;99;;abc123;A;;;
 """
@@ -17,7 +19,7 @@ MOODLE = """Identifier,Full name,Email address,Status,Group,Grade,Maximum Grade,
 Grade can be changed,Last modified (submission),Last modified (grade),Feedback comments
 Participant 52,Jane Doe,jane@x.edu,Submitted,,,2.00,Yes,Monday,-,
 Participant 53,Sam Lee,sam@x.edu,Submitted,Team A,,2.00,Yes,Monday,-,
-Participant 54,Kim Park,kim@x.edu,Submitted,Team A,,2.00,Yes,Monday,-,
+Participant 54,Kim Park,kim@x.edu,Submitted - 2 days late,Team A,,2.00,Yes,Monday,-,- Oral exam
 Participant 7,Al Ng,al@x.edu,No submission,,1.00,2.00,Yes,-,Friday,
 """
 EXPORT = """submission_1:
@@ -60,7 +62,8 @@ def test_moodles_worksheet_is_filled_in_and_a_groups_number_is_no_participants(l
     filled = book.table("moodle.csv")
     assert [row["Grade"] for row in filled] == ["2", "1", "1.5", ""]
     assert [row["Last modified (grade)"] for row in filled] == ["-", "-", "-", "Friday"]
-    assert "Regraded" in filled[2]["Feedback comments"]
+    assert re.fullmatch("- Oral exam Adjusted.*Regraded", filled[2]["Feedback comments"])
+    assert [row["name"] for row in book.table() if "late" in row["status"]] == ["Kim Park"]
 
 
 def test_clones_are_matched_by_login_or_team(lab, book):
@@ -103,6 +106,14 @@ def test_a_roster_is_read_as_spreadsheets_save_it(tmp_path, text):
     [student] = Roster(path).students
     who = student.who
     assert (who.name, who.email, who.moodle_id or who.id) == ("Jane Doe", "j@x.edu", "7")
+
+
+def test_a_plain_table_is_no_worksheet_and_its_namesakes_stay_two(tmp_path):
+    rows = "Student ID,First Name,Last Name,Credits,Section,Major,Level\nS1,Al,Kim,3,A,CS,U\n"
+    (path := tmp_path / "roster.csv").write_text(rows)
+    assert Roster(path).moodle_grade is None
+    path.write_text("name,section\nAl Kim,A\nAl Kim,B\n")
+    assert len(Roster(path).students) == 2
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -153,6 +164,8 @@ def test_a_wrong_adjustment_names_its_row_and_changes_nothing(book, export):
         "nobody,1.1,1,": 'no student or upload is called "nobody"',
         "Sam Lee,1.9,1,": 'there is no task "1.9"',
         "Sam Lee,1-Jan,1,": 'there is no task "1-Jan"',
+        "Sam Lee,1.1,+2,": "a task's value replaces its points",
+        "Sam Lee,late penalty,10,": '"late penalty" would add points',
         "Sam Lee,late,150,": "150 is out of range",
         'Sam Lee,report,"1,000",': 'the value "1,000" is not a plain number',
         "submission_2,1.1,0,": "row 2 sets 1.1 for Kim Park",
