@@ -20,7 +20,7 @@ from autograder.gradebook.downloads import (
     stem_of,
     tree_of,
 )
-from autograder.gradebook.platforms import pieces_among, read_export, uploads_of
+from autograder.gradebook.platforms import Piece, pieces_among, read_export, uploads_of
 from autograder.gradebook.shapes import SURELY_A_CLASS, Shapes
 from autograder.gradebook.uploads import Author, Upload
 
@@ -83,7 +83,7 @@ class Finder:
         tree = {name: tree[name] for name in tree if Path(*trail, name) != self.out}
         if METADATA in tree and not any(n == "src" or n.endswith((".py", ".ipynb")) for n in tree):
             return self._told(read_export(folder(), trail), trail, "Gradescope's export")
-        own, pieces = self.shapes.own_weight(tree), pieces_among(tree, self.canvas_ids)
+        own, pieces = self.shapes.own_weight(tree), self._pieces(tree)
         authors = {
             piece.key
             for name, piece in pieces.items()
@@ -110,6 +110,14 @@ class Finder:
                 replace(_plain(Path(*trail), trail, Path(*trail).is_dir()), files={}, fault=why)
             ]
         return None if own else self._wrapped(tree, folder, trail, is_alone)
+
+    def _pieces(self, tree: Tree) -> dict[str, Piece]:
+        """Among plain names, the numbers in one like Canvas's are a date, or the like."""
+        pieces = pieces_among(tree, self.canvas_ids)
+        plain = [n for n in tree if n not in pieces and self.shapes.holds_work(n, tree[n])]
+        if len({piece.key for piece in pieces.values()}) > len(plain):
+            return pieces
+        return {n: p for n, p in pieces.items() if p.author.canvas_id in ("", *self.canvas_ids)}
 
     def _holders(self, tree: Tree, folder: Callable[[], Path]) -> list[str]:
         """Beside a folder of work, an archive with none is a student's data, and no student."""

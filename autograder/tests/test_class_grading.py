@@ -211,3 +211,7 @@ def test_a_book_of_format_1_opens_whole(lab, book):
     book.grade(book.write("b/upload.zip", book.packed(book.RIGHT)))
     assert book.totals() == expected | {"b/upload": "2", "Sam Lee": "1"}
     assert lab.results(book.out / "submission_7/results.json")["score"] == 1
+    assert "Words" in (book.out / "upload/feedback.html").read_text().partition("</h1>")[2]
+    (book.course / "policy.toml").write_text('[words.tasks."1.1"]\nvisibility = "hidden"')
+    book.grade()
+    assert "Words" not in (book.out / "upload/feedback.html").read_text().partition("</h1>")[2]

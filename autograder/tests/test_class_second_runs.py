@@ -64,6 +64,7 @@ def test_no_total_is_exported_for_one_whose_upload_may_yet_be_found(lab, book):
         ("captioning", "run_1_64_loss.png run_2_64_loss.png weights.zip", "subs"),
         ("src mine_old", "run_1_64_plot.py run_2_64_plot.py", "subs"),
         ("src a b c d e", "", None),
+        ("ann_2026_10_hw bo", "", "ann_2026_10_hw bo"),
         ("upload1 upload2", "", None),
         ("ann bo", ".git/HEAD", None),
         ("ann bo", "count.py", None),
