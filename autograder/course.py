@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import filter as fnmatch_filter
 from fnmatch import fnmatch
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -82,9 +84,7 @@ class Assignment:
 
     @classmethod
     def load(cls, course: Path, name: str | None = None) -> Assignment:
-        """With no name: the course's only assignment, as in a zip, or else the default one."""
-        names = assignment_names(course)
-        name = name or (names[0] if len(names) == 1 else DEFAULT_ASSIGNMENT)
+        names, name = assignment_names(course), name or cls.default_name(course)
         if name not in names:
             raise GraderFault(f"{course} has no assignment {name!r}. It has: {', '.join(names)}.")
         settings = read_toml(path := course / "tests" / name / "assignment.toml")
@@ -93,6 +93,12 @@ class Assignment:
         check_table(path, settings, cls, but=("course", "name", "draft"))
         return cls(course, name, **settings)
 
+    @staticmethod
+    def default_name(course: Path) -> str:
+        """Its only assignment, as in a zip, or else the default one."""
+        names = assignment_names(course)
+        return names[0] if len(names) == 1 else DEFAULT_ASSIGNMENT
+
     @property
     def checks(self) -> Path:
         return self.course / "tests" / self.name
@@ -100,7 +106,23 @@ class Assignment:
     @property
     def probes(self) -> list[Path]:
         """The course's, and then its own, which take the place of any with the same name."""
-        return [*matching(self.course, "tests/probes/*.py"), *matching(self.checks, "probes/*.py")]
+        found = [*matching(self.course, "tests/probes/*.py"), *matching(self.checks, "probes/*.py")]
+        return [path for path in found if not self.is_left_over(path)]
+
+    @property
+    def release_file(self) -> Path:
+        return self.checks / "release.json"
+
+    @cached_property
+    def release(self) -> dict[str, Any]:
+        """Only a zip has it: the handout's `version`, and its `files` under tests/."""
+        path = self.release_file
+        return json.loads(path.read_bytes()) if path.exists() else {}
+
+    def is_left_over(self, path: Path) -> bool:
+        """Unpacking an update deletes nothing, so checks that it has dropped are still there."""
+        name = path.relative_to(self.course).as_posix()
+        return bool(self.release) and name not in self.release["files"]
 
     @property
     def reference(self) -> Path:
@@ -149,6 +171,8 @@ class Layout:
     editable: list[str]
     notebook: str = ""  # if the tasks are handed in as cells: the file's name
     definitions: list[str] = field(default_factory=list)  # and the names that those cells define
+    # task -> the top-level definition, and the function, that hold each of its solutions
+    owners: dict[str, list[list[str]]] = field(default_factory=dict)
 
     @property
     def files(self) -> list[str]:

@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 
-from autograder.author.markers import SOLUTION, lines_of, strip_solutions
+from autograder.author.markers import SOLUTION, lines_of, owner_of, strip_solutions
 from autograder.author.notebooks import build_notebook, embedded_definitions, script_of
 from autograder.course import Assignment, Layout, matching
 from autograder.errors import GraderFault
@@ -124,6 +124,9 @@ class Belongings:
     def layout(self) -> Layout:
         notebook, files = self.assignment.notebook, sorted({*self.task_files.values()})
         uses = re.compile(r"^(import|from) (tensorflow|keras)\b", re.MULTILINE)
+        owners: dict[str, list[list[str]]] = {}
+        for block in (block for path in files for block in SOLUTION.finditer(self.solved[path])):
+            owners.setdefault(block["task"], []).append([*owner_of(block)])
         return Layout(
             self.task_files,
             [path for path in files if uses.search(self.solved[path])],
@@ -131,6 +134,7 @@ class Belongings:
             self.assignment.editable,
             notebook,
             [*embedded_definitions(self.scripts[notebook])] if notebook else [],
+            owners,
         )
 
     @property

@@ -10,7 +10,7 @@ from autograder.course import HOME, Assignment, assignment_names
 from autograder.errors import GraderFault
 
 FOLDERS = ["docs", "reference", "requirements", "tests"]
-FILES = [".gitignore", "policy.toml", "pytest.ini"]
+FILES = [".gitignore", "policy.toml", "pytest.ini", "reproduce.py"]
 
 
 def copy_course(course: Path) -> Path:

@@ -1,30 +1,33 @@
 """What each zip of a release holds. Each gets only listed files."""
 
 import io
+import json
 import zipfile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import tomlkit
 
 from autograder.author.belongings import Belongings
 from autograder.author.markers import strip_solutions
 from autograder.author.points import readme_of, with_points, worth
-from autograder.course import HOME, PACKAGE, Assignment, assignment_names, matching
+from autograder.course import HOME, PACKAGE, Assignment, Layout, assignment_names, digest, matching
 from autograder.errors import GraderFault
+from autograder.handout import STAMP
 from autograder.settings import read_toml
 
-GRADER = """__init__.py course.py errors.py fingerprint.py goldens.py limits.py settings.py
-    tensors.py text.py wire.py writing.py checks/*.py upload/*.py worker/*.py probes/*.py
-    sandbox/*.py judge/*.py report/*.py commands/__init__.py"""
-FOR_STUDENTS = "commands/pytest_plugin.py commands/versions.py commands/watch.py"
+GRADER = """__init__.py course.py errors.py fingerprint.py goldens.py handout.py limits.py
+    settings.py tensors.py text.py wire.py writing.py checks/*.py upload/*.py worker/*.py
+    probes/*.py sandbox/*.py judge/*.py report/*.py commands/__init__.py"""
+FOR_STUDENTS = """commands/pytest_plugin.py commands/reproduce.py commands/selection.py
+    commands/versions.py commands/watch.py"""
 FOR_GRADESCOPE = "__main__.py commands/cli.py commands/container.py"
 EXECUTABLE = ("setup.sh", "run_autograder")
 
 Contents = dict[str, bytes]
 
 
-def contents(assignment: Assignment) -> tuple[Contents, Contents]:
-    """Those of Gradescope's zip, and those of the handout."""
+def contents(assignment: Assignment) -> tuple[Contents, Contents, Contents]:
+    """Those of Gradescope's zip, of the handout, and of the update for earlier handouts."""
     course, name = assignment.course, assignment.name
     both = {
         **_take(HOME, "install.py setup.sh"),
@@ -42,17 +45,38 @@ def contents(assignment: Assignment) -> tuple[Contents, Contents]:
         **_take(PACKAGE, FOR_GRADESCOPE, into="autograder/"),
         **_take(course, f"fixtures/staff/{name}.h5"),
     }
-    stencil = Belongings(assignment).stencil
+    belongings = Belongings(assignment)
+    stencil, layout = belongings.stencil, belongings.layout
     readme = with_points(assignment, worth(assignment))
     stencil["README.md"] = strip_solutions(readme_of(assignment), readme).encode()
     handout = {
         "README.md": (course / "docs" / "students.md").read_bytes(),
+        **_take(HOME, "reproduce.py"),
         **_take(course, "pytest.ini requirements/student.txt"),
         **_take(course, ".gitignore", optional=True),
         **_take(PACKAGE, FOR_STUDENTS, into="autograder/"),
         **{f"student/{path}": content for path, content in stencil.items()},
     }
-    return both | grader, both | handout
+    version = digest(ascii([(p, digest(c)) for p, c in sorted((both | handout).items())]).encode())
+    record = {"version": version, "files": [path for path in both if path.startswith("tests/")]}
+    both[assignment.release_file.relative_to(course).as_posix()] = json.dumps(record).encode()
+    handout |= _stamps(layout, stencil, STAMP.format(version))
+    theirs = [*layout.files, *layout.editable, *(p for p in stencil if p.endswith(".ipynb"))]
+    update = {p: c for p, c in handout.items() if p not in {f"student/{own}" for own in theirs}}
+    return both | grader, both | handout, both | update
+
+
+def _stamps(layout: Layout, stencil: Contents, stamp: str) -> Contents:
+    """Where they get uploaded: in the task files' package, and in a notebook that is handed in."""
+    package = PurePosixPath("student", *PurePosixPath(layout.files[0]).parent.parts[:1])
+    stamps = {str(package / "handout_version.py"): stamp.encode()}
+    if layout.notebook:
+        notebook = json.loads(stencil[layout.notebook])
+        cell = next(cell for cell in notebook["cells"] if cell["cell_type"] == "code")
+        cell["source"] = [*cell["source"][:-1], f"{cell['source'][-1]}\n", stamp.rstrip()]
+        text = json.dumps(notebook, indent=1, ensure_ascii=False)
+        stamps[f"student/{layout.notebook}"] = f"{text}\n".encode()
+    return stamps
 
 
 def _without(path: Path, *keys: str) -> bytes:

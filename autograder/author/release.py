@@ -26,7 +26,7 @@ from autograder.goldens import open_goldens, open_layout
 from autograder.upload.files import open_file
 from autograder.writing import write_tree, write_whole
 
-ZIPS = ("autograder.zip", "handout.zip")
+ZIPS = ("autograder.zip", "handout.zip", "update.zip")
 
 
 def write_release(assignment: Assignment, out: Path) -> None:

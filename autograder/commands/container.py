@@ -42,6 +42,7 @@ def run_in_container(root: Path, course: Path, name: str | None, unconfined: boo
             return 0
         grade = grade_upload(assignment, root / "submission", unconfined, secrets=(root,))
         print(f"Confinement in force: {', '.join(grade.confinement) or 'none'}.")
+        grade.reproducer = "python reproduce.py"  # in their handout
         if note := staleness_note(assignment):
             print(note)
         write(as_results(policy.rescaled(grade), policy.late_percent(metadata)))

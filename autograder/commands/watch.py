@@ -5,9 +5,11 @@ import time
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import watchfiles
 
+from autograder.commands.reproduce import command_for
 from autograder.commands.versions import too_new
 from autograder.course import Assignment
 from autograder.errors import GraderFault
@@ -15,15 +17,16 @@ from autograder.goldens import open_layout
 from autograder.judge.grade import grade_upload
 from autograder.judge.results import CheckResult
 from autograder.report.policy import load_policy
-from autograder.report.table import details, summary
+from autograder.report.table import coloured, details
 from autograder.upload.read import read_upload
 
 CLEAR_SCREEN = "\x1b[2J\x1b[H"
 
 
-def watch(assignment: Assignment, upload: Path, unconfined: bool) -> int:
+def watch(assignment: Assignment, upload: Path, unconfined: bool, terminal: Any) -> int:
     """Returns pytest's exit status, once the student presses Ctrl-C."""
     latest: dict[str, CheckResult] = {}
+    reproducer = command_for(assignment, upload)
 
     def check(files: Collection[str] | None) -> None:
         started, only = time.monotonic(), (lambda check: check.file in files) if files else None
@@ -32,13 +35,18 @@ def watch(assignment: Assignment, upload: Path, unconfined: bool) -> int:
         if not fresh.refusal:
             fresh.warnings = too_new(read_upload(upload, layout), layout)
         latest.update((result.key, result) for result in fresh.checks)
-        parts = [
-            details(fresh),
-            summary(replace(fresh, checks=list(latest.values()))),
-            f"Checked {', '.join(files or ['everything'])} in {time.monotonic() - started:.1f} s. "
-            "Save a file to check it again, or press Ctrl-C.",
-        ]
-        print(CLEAR_SCREEN * sys.stdout.isatty() + "\n\n".join(filter(None, parts)), flush=True)
+        whole = replace(fresh, checks=list(latest.values()), reproducer=reproducer)
+        took = time.monotonic() - started
+        terminal.write(CLEAR_SCREEN * sys.stdout.isatty())
+        if said := details(fresh):
+            terminal.line(f"{said}\n")
+        for line, markup in coloured(whole):
+            terminal.line(line, **markup)
+        terminal.line(
+            f"\nChecked {', '.join(files or ['everything'])} in {took:.1f} s. "
+            "Save a file to check it again, or press Ctrl-C."
+        )
+        terminal.flush()
 
     sources = watchfiles.PythonFilter(extra_extensions=[".ipynb"])
     # It yields once with no changes when it is listening, so no save during the first run is lost.

@@ -17,7 +17,6 @@ from autograder.gradebook import adjustments, exports, pages
 from autograder.gradebook.book import FILE, Book, stored_book
 from autograder.gradebook.copies import FACTS, SOURCE
 from autograder.gradebook.downloads import Unpacker
-from autograder.gradebook.excerpts import definitions_of
 from autograder.gradebook.finding import Finder
 from autograder.gradebook.first_format import ROW, migrated
 from autograder.gradebook.intake import take_in
@@ -170,12 +169,9 @@ class _Run:
         assignment, layout = self.assignment, self.layout
         remembered = (Path(path) for each in self.book.rounds for path in each.paths)
         secrets = (self.out, self.scratch, *remembered)
-        keys, definitions = (
-            check_keys(assignment, layout, self.rubric),
-            definitions_of(assignment, layout),
-        )
+        keys = check_keys(assignment, layout, self.rubric)
         marker = Marker(
-            *(assignment, layout, self.policy, self.rubric, keys, definitions),
+            *(assignment, layout, self.policy, self.rubric, keys),
             *(self.out, self.request.unconfined, secrets),
         )
         slow = {check.key for check in self.rubric.checks if check.file in layout.needs_tensorflow}

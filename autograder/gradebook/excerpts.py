@@ -1,16 +1,12 @@
 """Find a task's code in what a student handed in. It is read as text, and need not compile."""
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass
 from importlib.util import decode_source
 
-from autograder.author.belongings import text_of
-from autograder.author.markers import SOLUTION, owner_of
-from autograder.course import Assignment, Layout
 from autograder.gradebook.copies import Copy
 
-Definitions = dict[str, list[tuple[str, str]]]  # a task -> each top-level name, and function in it
+Definitions = dict[str, list[list[str]]]  # a layout's `owners`
 MOST_LINES = 3000  # of one file
 MOST_CHARACTERS = 400  # of one line
 TEXT = re.compile(r"\s*[rRuU]?(\"\"\"|''')")
@@ -20,14 +16,6 @@ TEXT = re.compile(r"\s*[rRuU]?(\"\"\"|''')")
 class Listing:
     title: str
     lines: list[tuple[int, str]]  # by their numbers; 0 stands for some that are left out
-
-
-def definitions_of(assignment: Assignment, layout: Layout) -> Definitions:
-    found = defaultdict(list)
-    for path in layout.files:
-        for block in SOLUTION.finditer(text_of(assignment.reference / path)):
-            found[block["task"]].append(owner_of(block))
-    return dict(found)
 
 
 def listings_of(copy: Copy) -> list[Listing]:
@@ -57,7 +45,7 @@ def _cut(line: str) -> str:
     return line[:MOST_CHARACTERS] + " …" * (len(line) > MOST_CHARACTERS)
 
 
-def excerpts_of(listings: list[Listing], file: str, names: list[tuple[str, str]]) -> list[Listing]:
+def excerpts_of(listings: list[Listing], file: str, names: list[list[str]]) -> list[Listing]:
     """The functions, without their docstrings. Of several definitions, the last counts."""
     found: dict[str, Listing] = {}
     places = [each for each in listings if each.title == file or each.title.startswith("cell ")]

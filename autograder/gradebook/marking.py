@@ -12,7 +12,6 @@ from autograder.gradebook import stored
 from autograder.gradebook.adjustments import Adjustment, Marks, marks_of
 from autograder.gradebook.book import Entry
 from autograder.gradebook.copies import Copy, facts_of, open_copy
-from autograder.gradebook.excerpts import Definitions
 from autograder.gradebook.first_format import ROW, as_grade, stored_row
 from autograder.gradebook.pages import Work, causes_in, detail, feedback
 from autograder.judge.grade import grade_upload
@@ -54,7 +53,6 @@ class Marker:
     policy: Policy
     rubric: Grade  # every check, with its points before the policy
     keys: dict[str, str]
-    definitions: Definitions
     out: Path
     unconfined: bool
     secrets: tuple[Path, ...]
@@ -112,14 +110,14 @@ class Marker:
             return Row("not regraded", NOT_REGRADED, causes=causes), work, results
         if entry.kept_score is not None:
             results = standing_results({"score": entry.kept_score}, OVER_LIMIT, self.worth)
-            work = Work(None, copy, self.definitions, OVER_LIMIT, entry.kept_score)
+            work = Work(None, copy, self.layout.owners, OVER_LIMIT, entry.kept_score)
             return Row("over the limit", OVER_LIMIT), work, results
         grade, was_run = self._verdicts(entry, copy)
         grade = self.policy.rescaled(grade)
         status = "refused" if grade.refusal else "graded"
         row = Row(status, grade.refusal or "", causes=causes_in(grade), was_run=was_run)
         row.lacks_a_file = bool(copy.sources.problems) and not grade.refusal
-        return row, Work(grade, copy, self.definitions), {}
+        return row, Work(grade, copy, self.layout.owners), {}
 
     def _verdicts(self, entry: Entry, copy: Copy) -> tuple[Grade, bool]:
         """And whether they are new. A student's code is run only for checks that have changed."""

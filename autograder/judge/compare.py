@@ -10,6 +10,7 @@ from autograder.wire import OneOf, Raised
 
 # For |result - golden| / (1 + |golden|). docs/figures.md has the measurements behind it.
 TOLERANCE = 5e-5
+FEW_FLOATS = 12
 SMALL_ARRAY = 40
 # One TensorFlow raises ValueError where another raises InvalidArgumentError.
 ALIKE_ERRORS = {"InvalidArgumentError": "ValueError"}
@@ -87,7 +88,7 @@ def show(value: Any) -> str:
 
 def _written(value: Any) -> str:
     if isinstance(value, np.ndarray):
-        small = value.size <= SMALL_ARRAY
+        small = value.size <= (FEW_FLOATS if value.dtype.kind == "f" else SMALL_ARRAY)
         return _written(value.tolist()) if small else f"<array of shape {value.shape}>"
     if isinstance(value, OneOf):
         return _written(value.options[0])

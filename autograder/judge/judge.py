@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from autograder import limits, wire
 from autograder.course import Assignment
@@ -21,6 +21,12 @@ from autograder.sandbox.remote import Stopped, Terms
 from autograder.text import shorten
 from autograder.upload.modules import Sources
 from autograder.wire import Raised
+
+
+class Call(NamedTuple):
+    probe: Probe
+    cases: list[Case]
+    stand_in: bool
 
 
 class Judge:
@@ -48,10 +54,11 @@ class Judge:
         self._timeouts: Counter[tuple[str, ...]] = Counter()
         self._findings: dict[Any, dict[str, Any]] = defaultdict(dict)
         self._measured: dict[bytes, list[Any]] = {}
+        self.calls: dict[str, list[Call]] = defaultdict(list)  # by check, on public inputs
 
     def begin(self, check: CheckResult, everything: list[CheckResult], is_first: bool) -> None:
         """What a file prints as it loads is shown with the check that `is_first` in it."""
-        self._check, self._everything, self._comparisons = check, everything, 0
+        self._check, self.checks, self._comparisons = check, everything, 0
         self._uses, self._before = set[str](), self._outlook(check, everything)
         self.workers.printed, self.workers.loads_quietly = "", not is_first
         # Time is kept back for each later task, so that no hang can cost them their points.
@@ -72,7 +79,7 @@ class Judge:
     def footing(self) -> Footing:
         """That of the check which has just ended."""
         uses, tasks = (*sorted(self._uses),), self._check.tasks
-        before = repr([*self._before, *(_has_passed(task, self._everything) for task in uses)])
+        before = repr([*self._before, *(_has_passed(task, self.checks) for task in uses)])
         return Footing(
             uses, before, (*sorted(self._readings.get(tasks, ())),), self._timeouts[tasks]
         )
@@ -103,7 +110,7 @@ class Judge:
     def settle(self, comparison: Comparison) -> None:
         key = f"{self._check.key}#{self._comparisons}"
         self._comparisons += 1
-        exact, *ideas = (check for check in self._everything if check.group == self._check.group)
+        exact, *ideas = (check for check in self.checks if check.group == self._check.group)
         if comparison.experiment:
             if exact.status == "to do":
                 raise ToDo(exact.verdict)
@@ -137,7 +144,7 @@ class Judge:
 
     def _passed(self, tasks: tuple[str, ...]) -> bool:
         self._uses.update(tasks)
-        return all(_has_passed(task, self._everything) for task in tasks)
+        return all(_has_passed(task, self.checks) for task in tasks)
 
     def _timed_out(self, tasks: tuple[str, ...]) -> bool:
         return any(count and {*tasks} & {*group} for group, count in self._timeouts.items())
@@ -203,6 +210,8 @@ class Judge:
         key = wire.dumps([probe.function, probe.settings, wire.plain(cases), stand_in, secret])
         if key not in self._measured:
             self._measured[key] = self._run(probe, wire.plain(cases), stand_in, secret)
+        elif not secret:
+            self.calls[self._check.key].append(Call(probe, wire.plain(cases), stand_in))
         return self._measured[key]
 
     def _run(
@@ -211,6 +220,8 @@ class Judge:
         check = self._check
         if problem := self.submission.problems.get(check.file):
             raise Failed(Verdict(remark=problem))
+        if not secret:
+            self.calls[check.key].append(Call(probe, cases, stand_in))
         try:
             if self._timeouts[check.tasks] >= limits.STOPS_PER_TASK:
                 raise OutOfTime

@@ -3,6 +3,8 @@
 import math
 import time
 from collections.abc import Callable, Generator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from autograder import limits
 from autograder.course import BUNDLED_COURSE, Assignment
 from autograder.errors import GraderFault, Refusal
 from autograder.goldens import open_goldens, open_layout
+from autograder.handout import OLDER, is_older
 from autograder.judge.asking import Student
 from autograder.judge.earlier import Earlier
 from autograder.judge.judge import Judge
@@ -66,6 +69,7 @@ class Grading(CheckFixtures):
         self.terms = terms
         self.staff_inputs = staff_inputs
         self.grade = Grade(best_of=assignment.best_of, notebook=assignment.notebook)
+        self.own_work_only = False
         self.fault: str | None = None
         self.rubric: dict[pytest.Item, CheckResult] = {}
         self.judge: Judge | None = None
@@ -94,6 +98,27 @@ class Grading(CheckFixtures):
             items[:] = [item for item in items if self.only(self.rubric[item])]
         items.sort(key=lambda item: (item not in self.rubric, item in self._slow))
 
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        is_a_check = collection_path.parent == self.assignment.checks
+        return (is_a_check and self.assignment.is_left_over(collection_path)) or None
+
+    def admit(self, sources: Sources) -> None:
+        """A student's own zip is as safe as the folder that it was made from."""
+        assignment = self.assignment
+        if not (self.terms.may_run_unconfined or self.staff_inputs):
+            with suppress(Refusal, GraderFault, OSError):
+                own = read_upload(assignment.course / "student", open_layout(assignment))
+                if sources.sources.items() <= own.sources.items() and sources.cells == own.cells:
+                    self.terms = replace(self.terms, may_run_unconfined=True)
+        if self.own_work_only and not self.terms.may_run_unconfined:
+            raise GraderFault(
+                f"{self.upload} is not the work in student/, and this runs code unconfined. "
+                "If you trust it, pass --unconfined."
+            )
+        cells = (code.encode(errors="replace") for _, code in sources.cells or ())
+        if is_older([*sources.sources.values(), *cells], assignment.release.get("version", "")):
+            sources.notes += [OLDER] * self.staff_inputs
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self.fault = f"The checks cannot be loaded.\n{report.longreprtext}"
@@ -108,6 +133,7 @@ class Grading(CheckFixtures):
         self.grade.checks = [c for task in tasks for c in self.everything if c.tasks == task]
         try:
             sources = self.sources or read_upload(self.upload, open_layout(self.assignment))
+            self.admit(sources)
             self.judge = Judge(
                 self.assignment, sources, self.terms, self.staff_inputs, self.thorough
             )

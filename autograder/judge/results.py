@@ -93,6 +93,7 @@ class Grade:
     refusal: str | None = None
     confinement: list[str] = field(default_factory=list)
     seconds: float = 0.0
+    reproducer: str = ""  # the command that runs a check's case, for a reader who has it
 
     @property
     def tasks(self) -> list[TaskResult]:

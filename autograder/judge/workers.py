@@ -99,6 +99,9 @@ class Workers:
                 outcomes += outcomes[-1:] * (len(cases) - len(outcomes))  # once is enough
         return outcomes
 
+    def needs_tensorflow(self, file: str) -> bool:
+        return file in self._needs_tensorflow
+
     def close(self) -> None:
         while self._running:
             self._running.popitem()[1].close()
@@ -109,7 +112,7 @@ class Workers:
         What may be an accident is the submission's doing only if it keeps happening on a machine
         that is proved sound each time.
         """
-        tensorflow = request["file"] in self._needs_tensorflow
+        tensorflow = self.needs_tensorflow(request["file"])
         for attempt in range(1, limits.ATTEMPTS + 1):
             if self.clock.run_out:
                 raise OutOfTime

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from autograder.judge.causes import identity, mistakes_in
-from autograder.judge.compare import nearest_options, same, show
+from autograder.judge.compare import FEW_FLOATS, nearest_options, same, show
 from autograder.judge.results import CheckResult, Grade
 from autograder.judge.verdict import Fault, Kind, Remark
 from autograder.report.causes import sentence
@@ -20,6 +20,7 @@ REMARKS = {
     Remark.TOO_LARGE: "Its result is far larger than the task's, so it cannot be judged.",
     Remark.PARTLY_RIGHT: "Partly right.",
 }
+UNPARSED = ("SyntaxError", "IndentationError", "TabError")  # whatever the inputs are
 PHRASES = ("the ", "its ", "whether ")  # how a probe's findings begin
 
 
@@ -32,7 +33,8 @@ def messages(grade: Grade) -> dict[str, str]:
         causes = [mistake.cause for mistake in mistakes if mistake.check is check]
         lines = [*map(sentence, causes)]
         if sample and isinstance(sample.outcome, Raised):
-            if any(cause.facts.get("raised") == sample.outcome for cause in causes):
+            is_said = any(cause.facts.get("raised") == sample.outcome for cause in causes)
+            if is_said and sample.outcome.kind not in UNPARSED:
                 lines += _inputs(sample, verdict.legend)
         elif sample:
             is_named = sample.complaint and sample.complaint.kind is not Kind.SAID
@@ -74,7 +76,7 @@ def difference(expected: Any, actual: Any) -> str:
         return f"Expected shape {expected.shape}, but got {actual.shape}."
     if arrays and not np.isfinite(actual).all():
         return "The shape is right, but some values are NaN or infinite."
-    if arrays and expected.dtype.kind == "f" and expected.size > 12:
+    if arrays and expected.dtype.kind == "f" and expected.size > FEW_FLOATS:
         gap = np.abs(actual.astype(float) - expected).max()
         return f"The shape is right, but the values differ by up to {gap:.2g}."
     return f"Expected: {show(expected)}\nBut got:  {show(actual)}"

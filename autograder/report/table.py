@@ -1,15 +1,18 @@
 """A grade as text, for a terminal and for the top of Gradescope's page."""
 
 import textwrap
+from collections.abc import Iterator
 
 from autograder.judge.causes import mistakes_in
-from autograder.judge.results import Grade, TaskResult, in_order
+from autograder.judge.results import CheckResult, Grade, TaskResult, in_order
+from autograder.judge.verdict import Remark
 from autograder.report.errors import describe_passing_over
 from autograder.report.messages import message_of, messages
 from autograder.text import printable
 
 WIDTH = 78
 ALSO_LOST = "These checks fail too. Mend what is above first:"
+COLOURS = {"passed": "green", "failed": "red", "to do": "yellow"}
 STATUS_WORDS = {
     "passed": "done",
     "failed": "needs work",
@@ -62,6 +65,13 @@ def summary(grade: Grade) -> str:
     )
 
 
+def coloured(grade: Grade) -> Iterator[tuple[str, dict[str, bool]]]:
+    """Each line of the summary, with its markup for pytest's terminal."""
+    colours = {task_line(grade, task): COLOURS.get(task.status) for task in grade.tasks}
+    for line in summary(grade).splitlines():
+        yield line, dict.fromkeys(filter(None, [colours.get(line)]), True)
+
+
 def task_line(grade: Grade, task: TaskResult) -> str:
     status = STATUS_WORDS[task.status] + " (not counted)" * (task not in grade.counted)
     points = fraction(task.score, task.points)
@@ -70,6 +80,14 @@ def task_line(grade: Grade, task: TaskResult) -> str:
 
 def _title_width(grade: Grade) -> int:
     return max(len(check.task_title) for check in grade.checks)
+
+
+def _how_to_reproduce(grade: Grade, check: CheckResult) -> str:
+    """A failure with only a remark, as on staff-only inputs or for a missing file, has no case."""
+    verdict = check.verdict
+    has_case = verdict.causes or verdict.sample or verdict.remark in ("", Remark.UNMEASURED)
+    line = f"\nTo run a check's case in plain Python: {grade.reproducer} {check.number}"
+    return line if grade.reproducer and has_case else ""
 
 
 def next_step(grade: Grade) -> str:
@@ -81,12 +99,13 @@ def next_step(grade: Grade) -> str:
         if check.status == "failed":
             # A broken line fails every task of its file, but lies in one.
             found = [each for each in mistakes if each.check.tasks == check.tasks]
-            number = (found[0].check if found else check).number
+            first = found[0].check if found else check
             label = next(
                 (t.label for t in tasks if found and found[0].task in t.checks[0].tasks), label
             )
             where = grade.notebook or check.file
-            return f"Next: fix task {label} in {where}. Start with check {number}."
+            step = f"Next: fix task {label} in {where}. Start with check {first.number}."
+            return step + _how_to_reproduce(grade, first)
     if grade.warnings:
         return "Next: see to the warning above, or Gradescope may give you less than this."
     for label, check in checks:

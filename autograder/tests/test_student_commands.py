@@ -71,7 +71,7 @@ def test_quitting_the_debugger_ends_the_run(lab, handout):
 
 
 def test_watching_checks_the_saved_file_again(lab, handout):
-    command = [sys.executable, "-m", "pytest", "tests/", "--watch"]
+    command = [sys.executable, "-m", "pytest", "tests/", "--watch", "--color=yes"]
     with subprocess.Popen(command, cwd=handout, stdout=subprocess.PIPE, text=True) as watcher:
 
         def report():
@@ -85,7 +85,8 @@ def test_watching_checks_the_saved_file_again(lab, handout):
         try:
             assert re.search(r"Total +0/100", report())
             work(lab)
-            assert re.search(rf"Total +15/100.*Checked {lab.metrics}", report(), re.DOTALL)
+            assert re.search(rf"Total +15/100.*Checked {lab.metrics}", shown := report(), re.DOTALL)
+            assert "\x1b[32m3.1 " in shown
         finally:
             watcher.send_signal(signal.SIGINT)
     assert watcher.returncode == 0

@@ -34,8 +34,10 @@ class Submission:
         notebook: str,
         cells: list[tuple[int, str]] | None,
         tell: Callable[[dict[str, Any]], None] = lambda message: None,
+        root: Path | None = None,
     ) -> None:
-        self.root = scratch / "tree"
+        """The sources are written out in `scratch`, and run from there or from `root`."""
+        self.root = root or scratch / "tree"
         self.file = ""
         self.stand_in = False  # whether the student's other tasks are known to be wrong
         self.loading: Callable[[str], AbstractContextManager[Any]] = nullcontext
@@ -47,12 +49,12 @@ class Submission:
         self._stand_ins: dict[str, Any] = {}
         self._loaded: dict[tuple[str, frozenset[str]], ModuleType | BaseException] = {}
         for path in known:  # a notebook's tasks have no file, and their package may have no other
-            (self.root / path).parent.mkdir(parents=True, exist_ok=True)
-        _write(self.root, sources)
+            (scratch / "tree" / path).parent.mkdir(parents=True, exist_ok=True)
+        _write(scratch / "tree", sources)
         self._probes = {"__init__.py": ""} | probes
         _write(scratch / "checks" / "probes", self._probes)
         # Last on the path, so that a stray numpy.py shadows nothing.
-        sys.path += [str(scratch / "checks"), str(self.root)]
+        sys.path += [str(scratch / "checks"), str(self.root), str(scratch / "tree")]
         sys.path_hooks.insert(0, self._finder)
         sys.meta_path.insert(0, _Gate(self, {*packages, *sys.stdlib_module_names}))
         sys.meta_path.append(_MovedHelpers(self))

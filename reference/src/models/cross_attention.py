@@ -6,11 +6,16 @@ Name your layers as you like. Do not use a library's finished attention, such as
 
 from __future__ import annotations
 
+import sys
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+
+if __name__ == "__main__":  # so that `python FILE` finds `src`
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from src.models.attention import AttentionMatrix
 

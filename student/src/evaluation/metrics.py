@@ -6,10 +6,15 @@ Write these yourself: do not call a library's n-grams, BLEU or F1. Do not round 
 from __future__ import annotations
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
+
+if __name__ == "__main__":  # so that `python FILE` finds `src`
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from src.evaluation.corpus import corpus_bleu
 from src.preprocessing.preprocess import clean_text

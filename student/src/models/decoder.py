@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import sys
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+
+if __name__ == "__main__":  # so that `python FILE` finds `src`
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from src.models.attention import MultiHeadSelfAttention
 from src.models.cross_attention import MultiHeadCrossAttention

@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import json
 import re
+import sys
 import unicodedata
 import zipfile
 from collections import Counter
@@ -12,6 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+
+if __name__ == "__main__":  # so that `python FILE` finds `src`
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from src.preprocessing.caption_files import read_caption_file
 

@@ -1,0 +1,148 @@
+"""Runs a check's case on your own files, in this very process, and shows each call.
+
+So a debugger stops at your breakpoints, and an exception has an ordinary traceback.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+import tempfile
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from autograder import wire
+from autograder.commands.selection import names_of
+from autograder.course import Assignment
+from autograder.errors import GraderFault
+from autograder.goldens import open_layout
+from autograder.judge.causes import mistakes_in
+from autograder.judge.compare import same
+from autograder.judge.grade import blank_grade, run_checks
+from autograder.judge.judge import Call, Judge
+from autograder.judge.plugin import Grading, terms_for
+from autograder.judge.results import CheckResult
+from autograder.judge.workers import tree_settings
+from autograder.probes.libraries import forbid
+from autograder.report.messages import message_of
+from autograder.sandbox import launch
+from autograder.worker import state
+from autograder.worker.submission import Submission
+from autograder.worker.tracing import calls_shown
+from autograder.worker.unfit import Unfit
+
+MOST_CASES = 12
+
+
+def command_for(assignment: Assignment, upload: Path) -> str:
+    """As it is typed in the working folder, without the check's number."""
+    words = ["python", _typed(assignment.course / "reproduce.py")]
+    if assignment.name != Assignment.default_name(assignment.course):
+        words += ["--assignment", assignment.name]
+    if upload.resolve() != (assignment.course / "student").resolve():
+        words += ["--submission", _typed(upload)]
+    return " ".join(words) * (assignment.course / "reproduce.py").exists()
+
+
+def _typed(path: Path) -> str:
+    text = os.path.relpath(path) if path.anchor == Path.cwd().anchor else str(path)
+    return f'"{text}"' if " " in text else text
+
+
+def main(course: Path) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("check", help="its number in the report, or a task for its first failure")
+    parser.add_argument("--assignment")
+    parser.add_argument("--submission", type=Path, default=course / "student")
+    parser.add_argument("--unconfined", action="store_true", help="run someone else's code")
+    options = parser.parse_args()
+    try:
+        assignment, upload = Assignment.load(course, options.assignment), options.submission
+        check, judge = _judged(
+            assignment, upload.resolve(), options.check.lower(), options.unconfined
+        )
+    except GraderFault as fault:
+        sys.exit(str(fault))
+    said = message_of(check) or ("It passes." if check.status == "passed" else "")
+    print(f"{check.number}  {check.title}\n{textwrap.indent(said, '  ')}".rstrip(), flush=True)
+    _replay(assignment, upload.resolve(), check, judge)
+
+
+def _judged(
+    assignment: Assignment, upload: Path, name: str, unconfined: bool
+) -> tuple[CheckResult, Judge]:
+    """The checks run as they always do, with the task's others, to find the case that fails."""
+    layout, checks = open_layout(assignment), blank_grade(assignment).checks
+    named = {check.key: check for check in checks if name in names_of(check, layout)}
+    if not named:
+        raise GraderFault(f"There is no check {name}. Give its number, such as {checks[0].number}.")
+    tasks, terms = (
+        {check.tasks for check in named.values()},
+        terms_for(assignment, upload, unconfined),
+    )
+    grading = Grading(assignment, upload, terms, False, lambda check: check.tasks in tasks)
+    grading.own_work_only = True
+    run_checks(assignment, grading)
+    if grading.fault or not grading.judge:
+        raise GraderFault(grading.fault or grading.grade.refusal)
+    found = [check for check in grading.grade.checks if check.key in named]
+    explained = [each.check for each in mistakes_in(grading.grade) if each.check in found]
+    return [*explained, *(c for c in found if c.status != "passed"), *found][0], grading.judge
+
+
+def _cases(check: CheckResult, judge: Judge) -> list[tuple[Call, dict[str, Any]]]:
+    """The one in the report, if there is one. An idea is measured on several."""
+    group = (c.key for c in judge.checks if c.group == check.group)
+    calls = judge.calls.get(check.key) or judge.calls.get(next(group), [])
+    distinct = {
+        wire.dumps([call.probe.function, call.stand_in, case]): (call, case)
+        for call in calls
+        for case in call.cases
+    }
+    cases, sample = [*distinct.values()], check.verdict.sample
+    shown = [(call, case) for call, case in cases if sample and same(sample.case, case)]
+    return shown[:1] or cases[:MOST_CASES]
+
+
+def _replay(assignment: Assignment, upload: Path, check: CheckResult, judge: Judge) -> None:
+    if judge.workers.needs_tensorflow(check.file):
+        for name in ("TF_CPP_MIN_LOG_LEVEL", "TF_ENABLE_ONEDNN_OPTS", "CUDA_VISIBLE_DEVICES"):
+            os.environ.setdefault(name, launch.SETTINGS[name])
+        importlib.import_module("autograder.probes.layers")
+    layout, sources = judge.layout, judge.submission
+    root = upload if (upload / (layout.notebook or check.file)).is_file() else None
+    with tempfile.TemporaryDirectory() as scratch, _imports_restored():
+        settings = tree_settings(assignment, layout, sources)
+        submission = Submission(Path(scratch), **settings, fatal={}, root=root)
+        for call, case in _cases(check, judge):
+            print()
+            submission.focus(check.file, call.stand_in)
+            state.reseed()
+            with calls_shown(submission.root):
+                try:
+                    submission.probe(call.probe.function)(submission, **call.probe.settings, **case)
+                except Unfit as unfit:
+                    print(unfit)
+
+
+@contextmanager
+def _imports_restored() -> Iterator[None]:
+    """A notebook's `%run` shares its kernel with what the student does next."""
+    own = ("src", "probes")
+    modules = {name: each for name, each in sys.modules.items() if name.partition(".")[0] in own}
+    lists = [(each, [*each]) for each in (sys.path, sys.meta_path, sys.path_hooks)]
+    try:
+        for name in modules:
+            del sys.modules[name]
+        yield
+    finally:
+        forbid()
+        for each, before in lists:
+            each[:] = before
+        for name in [name for name in sys.modules if name.partition(".")[0] in own]:
+            del sys.modules[name]
+        sys.modules.update(modules)
+        sys.path_importer_cache.clear()
