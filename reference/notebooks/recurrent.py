@@ -109,6 +109,44 @@ print(test.sentences[0], "->", vocabulary.ids(test.sentences[:1])[0])
 figure = gallery([photograph(test, i) for i in shown], [test.references(i)[0] for i in shown])
 
 # %% [markdown]
+# ## For both parts: how an LSTM remembers
+#
+# A plain recurrent network rewrites its whole state at every word, so early words soon fade, and so
+# do their gradients. An LSTM keeps a memory, the *cell state* $c$, that changes only as far as its
+# *gates* allow. What it shows of that memory is the *hidden state* $h$.
+#
+# ![The cell state runs straight through one step. The forget gate scales it, and the input gate adds a share of the candidate. The output gate lets some of the result out as the hidden state.](guide/recurrent/lstm.png)
+#
+# $$c_t = f \odot c_{t-1} + i \odot g \qquad h_t = o \odot \tanh c_t$$
+#
+# The gates $f$, $i$ and $o$ are sigmoids, from shut (0) to open (1). The *candidate* $g$ is a tanh.
+# Each is a learned function of the token's embedding and of $h_{t-1}$, and $\odot$ multiplies entry
+# by entry. So one entry can hold on to the subject while another follows the grammar.
+#
+# **Worked example.** Follow one entry, which starts at `c = 1`. Suppose that its gates come out so:
+#
+# | Step | f | i | g | o | c | h |
+# |---|--:|--:|--:|--:|--:|--:|
+# | keep | 0.9 | 0.1 | 0.5 | 0.1 | 0.95 | 0.07 |
+# | show | 0.9 | 0.1 | 0.7 | 0.9 | 0.93 | 0.66 |
+# | overwrite | 0.1 | 0.9 | -0.8 | 0.9 | -0.63 | -0.50 |
+#
+# The first two steps remember nearly the same, and show very different amounts of it. That is why
+# the state is a pair: later layers read $h$, but to go on from where it stopped, an LSTM needs $c$ too.
+# The first state need not be zeros, either. Whatever you put there is a memory from before the first word.
+#
+# Keras' `LSTMCell` is one such step, and `LSTM` repeats it along a sentence with the same weights.
+#
+# **Test yourself.** Does the state stay as it is while the LSTM reads `PAD`?
+#
+# <details><summary>Answer</summary>
+#
+# Not by itself. `PAD` has an embedding like any other token, and moves the gates like any other.
+# The states before it are safe, since nothing flows from later steps to earlier ones.
+#
+# </details>
+
+# %% [markdown]
 # # Part 1: captioning
 #
 # ## Step 1.2: a decoder that starts from the image
@@ -143,6 +181,35 @@ history = plain.train(caption_loss, data, captioning)
 # With no true caption to read, the decoder is fed its own choices, one token at a time. Always
 # choosing the likeliest token gives one safe caption. Drawing by probability gives many, more
 # varied and more often wrong.
+#
+# Logits are not probabilities: they may be negative, and only their differences matter. The softmax
+# turns them into shares of a line from 0 to 1. To *sample* is to pick a point of that line at random,
+# and take the token that owns it. A *temperature* $T$, which is optional here, divides the logits first.
+#
+# **Worked example.** After "a", suppose that only four tokens are in the running.
+#
+# | Token | Logit | T = 0.5 | T = 1 | T = 2 |
+# |---|--:|--:|--:|--:|
+# | goat | 2 | 0.865 | 0.644 | 0.455 |
+# | sheep | 1 | 0.117 | 0.237 | 0.276 |
+# | rock | 0 | 0.016 | 0.087 | 0.167 |
+# | kite | -1 | 0.002 | 0.032 | 0.102 |
+#
+# ![Three lines from 0 to 1, each divided among the four tokens. The goat's share shrinks as the temperature rises, so that one random point falls on "goat", then "sheep", then "rock".](guide/recurrent/sampling.png)
+#
+# Greedy decoding takes "goat" at any temperature, and sampling comes closer to that as $T$ falls.
+# A rare token is unlikely in one draw, but a caption takes many draws. Once "kite" is drawn, the
+# decoder reads it as the truth and writes on about a kite. The end is drawn like any other token, so
+# lengths vary too.
+#
+# **Test yourself.** You add 100 to every logit. What changes?
+#
+# <details><summary>Answer</summary>
+#
+# None of the probabilities, as the differences are the same. But $e^{100}$ does not fit in a
+# `float32`, so a softmax that is computed carelessly gives NaN.
+#
+# </details>
 
 # %% [task]
 from src.recurrent.captioning import greedy_caption
@@ -239,7 +306,8 @@ from src.recurrent.retrieval import ImageEmbedding
 # An autoencoder needs no images to learn from. One LSTM reads a sentence, and a second must repeat
 # it from nothing but the first one's final hidden state. That state, unchanged, serves as the
 # sentence's vector. Take care with padding: a sentence's vector must not depend on how long the
-# others in its batch are, and predicting `PAD` earns nothing.
+# others in its batch are, and predicting `PAD` earns nothing. "How an LSTM remembers", above
+# Part 1, explains the two halves of the state.
 #
 # On the demo it should get nearly every token right. Near 55%, the decoder knows the grammar but
 # ignores the vector: see what the docstrings say about learning slowly.
@@ -278,6 +346,42 @@ from src.recurrent.retrieval import cosine_similarity
 #
 # A sentence can be held to the same rule against other images. A batch may hold two sentences of
 # one image, and those are no wrong match for each other.
+#
+# Why not just pull true pairs together? A model could then give everything the same vector, and
+# would be useless for searching. A search needs the true match to *beat* the wrong ones, the
+# *negatives*. The margin asks for a clear win. Beyond it the cost is flat, so the gradient goes to
+# the cases that are still confused.
+#
+# **Worked example.** A batch has three pairs, and `margin = 0.2`. Pairs 1 and 2 show the same photograph.
+#
+# | Pair | Image | Sentence 1 | Sentence 2 | Sentence 3 |
+# |---|---|--:|--:|--:|
+# | 1 | goat | 0.80 | 0.50 | 0.40 |
+# | 2 | goat | 0.80 | 0.50 | 0.40 |
+# | 3 | kite | 0.10 | 0.65 | 0.70 |
+#
+# ![Left: the similarities, with true pairs on the diagonal. An image's rivals are in its row, and a sentence's in its column. Right: the cost falls as the true match's lead grows, and is zero from the margin on.](guide/recurrent/ranking.png)
+#
+# A *lead* is the true pair's similarity less its rival's.
+#
+# | True pair | Negative | Its image leads by | Image pays | Its sentence leads by | Sentence pays |
+# |---|---|--:|--:|--:|--:|
+# | 1 | 3 | 0.40 | 0.00 | 0.70 | 0.00 |
+# | 2 | 3 | 0.10 | 0.10 | -0.15 | 0.35 |
+# | 3 | 1 | 0.60 | 0.00 | 0.30 | 0.00 |
+# | 3 | 2 | 0.05 | 0.15 | 0.30 | 0.00 |
+#
+# The sum is **0.60**; the other forms that the docstring accepts give other totals. Both images rank a
+# true sentence first, and still pay for narrow leads. Sentence 2 prefers the wrong image, and pays most.
+#
+# **Test yourself.** What is this batch's sum if the model gives everything the same vector?
+#
+# <details><summary>Answer</summary>
+#
+# Every lead is zero, so each of the eight comparisons costs the margin: **1.60**. If your loss settles at
+# that level in training, see whether the vectors still differ.
+#
+# </details>
 
 # %% [task]
 from src.recurrent.retrieval import ranking_loss
