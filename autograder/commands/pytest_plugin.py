@@ -88,6 +88,8 @@ def _choose(config: pytest.Config) -> tuple[Assignment, Path]:
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if not config.option.watch:
         return None
+    if config.option.keyword:
+        raise pytest.UsageError("--watch checks each file as you save it, and takes no -k.")
     launch.warm_up(tensorflow=True)
     from autograder.commands.watch import watch
 

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import textwrap
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,7 @@ from autograder.worker.submission import Submission
 from autograder.worker.tracing import calls_shown
 from autograder.worker.unfit import Unfit
 
-MOST_CASES = 12
+MOST_CASES = 6
 
 
 def command_for(assignment: Assignment, upload: Path) -> str:
@@ -118,14 +118,10 @@ def _replay(assignment: Assignment, upload: Path, check: CheckResult, judge: Jud
         settings = tree_settings(assignment, layout, sources)
         submission = Submission(Path(scratch), **settings, fatal={}, root=root)
         for call, case in _cases(check, judge):
-            print()
             submission.focus(check.file, call.stand_in)
             state.reseed()
-            with calls_shown(submission.root):
-                try:
-                    submission.probe(call.probe.function)(submission, **call.probe.settings, **case)
-                except Unfit as unfit:
-                    print(unfit)
+            with calls_shown(submission.root), suppress(Unfit):  # the check has said why
+                submission.probe(call.probe.function)(submission, **call.probe.settings, **case)
 
 
 @contextmanager

@@ -39,6 +39,9 @@ SYMPTOMS = {
     r"attr 'Tindices' of float|'indices' has DataType float": (
         "Floats stand where token ids belong. Are two arguments in each other's places?"
     ),
+    r"'(_TupleWrapper|tuple)' object is not callable": (
+        "A tuple stands where a layer belongs. Does the line that makes it end in a comma?"
+    ),
     r"mixed types to Tensor": "A list holds tensors beside plain numbers. What does `int()` do?",
     r"Matrix size-incompatible|Dimensions must be equal.*MatMul": (
         "Two shapes do not fit a matrix product. Are the tensors in the right order?"

@@ -79,4 +79,11 @@ def difference(expected: Any, actual: Any) -> str:
     if arrays and expected.dtype.kind == "f" and expected.size > FEW_FLOATS:
         gap = np.abs(actual.astype(float) - expected).max()
         return f"The shape is right, but the values differ by up to {gap:.2g}."
+    if arrays and show(expected) == show(actual):  # they are too large to be shown
+        if not len(places := np.argwhere(expected != actual)):
+            return f"Expected numbers of type {expected.dtype}, but got {actual.dtype}."
+        at = (*places[0].tolist(),)
+        return (
+            f"At {[*at]}, expected {show(expected[at].item())}, but got {show(actual[at].item())}."
+        )
     return f"Expected: {show(expected)}\nBut got:  {show(actual)}"

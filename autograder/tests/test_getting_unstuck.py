@@ -12,6 +12,7 @@ from autograder.course import Assignment
 from autograder.errors import GraderFault
 from autograder.goldens import open_layout
 from autograder.judge.plugin import Grading, terms_for
+from autograder.report.messages import message_of
 from autograder.upload.read import read_upload
 from autograder.writing import write_tree
 
@@ -141,3 +142,20 @@ def test_an_update_has_all_but_what_students_edit(lab, name):
     if layout.notebook:
         version = json.loads(handout[f"tests/{name}/release.json"])["version"]
         assert version.encode() in handout[f"student/{layout.notebook}"]
+
+
+@pytest.mark.parametrize(
+    ("task", "body", "said"),
+    [
+        (
+            "1.4",
+            "return np.zeros((len(sequences), max_length))",
+            "At [0, 0], expected 5, but got 0",
+        ),
+        ("3.3", "return [*reference].sort()", "`sort` gives None"),
+        ("3.3", "score = len,; return score(reference)", "end in a comma?"),
+    ],
+)
+def test_a_report_shows_what_is_hard_to_see(lab, task, body, said):
+    grade = lab.grade(lab.tree(lab.files({task: body})), lab.layout.task_files[task])
+    assert said in "".join(map(message_of, grade.checks))

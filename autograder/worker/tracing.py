@@ -28,7 +28,7 @@ def calls_shown(root: Path) -> Iterator[None]:
             if Path(frame.f_code.co_filename).is_relative_to(root):
                 outermost, count = frame, count + _is_a_function(frame)
                 if _is_a_function(frame) and count <= MOST_CALLS:
-                    print(f">>> {_call(frame)}", flush=True)
+                    print("\n" * (count == 1) + f">>> {_call(frame)}", flush=True)
         elif event == "return" and frame is outermost:
             outermost = None
             if result is not None and _is_a_function(frame) and count <= MOST_CALLS:
@@ -41,8 +41,6 @@ def calls_shown(root: Path) -> Iterator[None]:
         sys.setprofile(None)
         if count > MOST_CALLS:
             print(f"... and {count - MOST_CALLS} more calls")
-        elif not count:
-            print("This case looks at your code, and calls none of it.")
 
 
 def _is_a_function(frame: FrameType) -> bool:
@@ -65,7 +63,7 @@ def _call(frame: FrameType) -> str:
 
 
 def _written(value: Any) -> str:
-    if type(value) in (list, tuple) and any(hasattr(part, "shape") for part in value):
+    if isinstance(value, list | tuple) and any(hasattr(part, "shape") for part in value):
         return f"[{', '.join(map(_written, value))}]"
     if not hasattr(value, "shape"):
         is_plain = type(value).__module__ in ("builtins", "collections")

@@ -32,7 +32,9 @@ def written(result: Any, function: Any = None) -> Any:
     stubs = (None, ..., NotImplemented, NotImplementedError)
     if result is None and does_something(function):
         name = function.__qualname__
-        raise Unfit(f"`{name}` does its work but returns None. Is a `return` missing?")
+        sorts = "sort" in inspect.unwrap(function).__code__.co_names
+        also = " A list's `sort` gives None too." * sorts
+        raise Unfit(f"`{name}` does its work but returns None. Is a `return` missing?{also}")
     if any(result is stub for stub in stubs) or isinstance(result, NotImplementedError):
         raise Unwritten(f"It returns {getattr(result, '__name__', repr(result))}.")
     return result
