@@ -31,7 +31,7 @@ from autograder.report.messages import message_of
 from autograder.sandbox import launch
 from autograder.worker import state
 from autograder.worker.submission import Submission
-from autograder.worker.tracing import calls_shown
+from autograder.worker.tracing import calls_shown, frames_in
 from autograder.worker.unfit import Unfit
 
 MOST_CASES = 6
@@ -120,8 +120,12 @@ def _replay(assignment: Assignment, upload: Path, check: CheckResult, judge: Jud
         for call, case in _cases(check, judge):
             submission.focus(check.file, call.stand_in)
             state.reseed()
-            with calls_shown(submission.root), suppress(Unfit):  # the check has said why
-                submission.probe(call.probe.function)(submission, **call.probe.settings, **case)
+            try:
+                with calls_shown(submission.root), suppress(Unfit):  # the check has said why
+                    submission.probe(call.probe.function)(submission, **call.probe.settings, **case)
+            except Exception as error:
+                own = frames_in(submission.root, error)
+                raise error.with_traceback(own) from None
 
 
 @contextmanager

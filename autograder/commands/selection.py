@@ -15,7 +15,7 @@ def names_of(check: CheckResult, layout: Layout) -> set[str]:
     owner, _, place = check.number.rpartition(".")
     names = {check.number, check.label, PurePosixPath(check.file).name}
     for task in check.tasks:
-        names |= {task, f"task-{task}", task.partition(".")[0]}
+        names |= {task, task.partition(".")[0]}
         names |= {f"{task}.{place}"} if owner in check.tasks else set()
         for outer, inner in layout.owners.get(task, ()):
             names |= {outer, inner, f"{outer}.{inner}"}
@@ -35,11 +35,11 @@ def exactly(expression: str, known: Iterable[str]) -> str:
         name = word[0].lower().replace(",", ".")
         return keyword_for(name) if name in names or re.fullmatch(r"[\d.]+", name) else word[0]
 
-    return WORD.sub(whole, re.sub(r"(?i)\b(task|check|part) (?=\d)", "", expression))
+    return WORD.sub(whole, re.sub(r"(?i)\b(task|check|part)[ _-]?(?=\d)", "", expression))
 
 
 def choices(grade: Grade, layout: Layout) -> str:
-    lines = ["-k takes a task, one of its checks, or what you write in it:"]
+    lines = ["-k takes a part, a task, one of its checks, or what you write in it:"]
     for task in grade.tasks:
         owners = [pair for n in task.checks[0].tasks for pair in layout.owners.get(n, ())]
         names = dict.fromkeys(outer if len(owners) > 1 else inner for outer, inner in owners)

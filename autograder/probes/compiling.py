@@ -58,5 +58,8 @@ def compile_for(function: Callable[..., Any], inputs: Iterable[Any]) -> None:
         except Exception as plain_error:
             try:
                 tf_function(function).get_concrete_function(*inputs)
-            except Exception:
-                raise plain_error from None  # AutoGraph's version has lost the student's frames
+            except Exception as error:
+                # AutoGraph may have got past the first error, as for `len`, and met the real one.
+                reason = getattr(vars(error).get("ag_error_metadata"), "cause_message", "")
+                is_another = reason and str(plain_error)[:30] not in reason
+                raise (error if is_another else plain_error) from None

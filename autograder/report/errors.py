@@ -42,6 +42,13 @@ SYMPTOMS = {
     r"'(_TupleWrapper|tuple)' object is not callable": (
         "A tuple stands where a layer belongs. Does the line that makes it end in a comma?"
     ),
+    r"probabilities do not sum to 1": (
+        "NumPy allows for float32's rounding only in an array of its own, and not in a tensor."
+    ),
+    r"attr 'T' of bool|but is a bool tensor": "A mask of booleans needs a cast before arithmetic.",
+    r"expects 1 input\(s\), but it received [23]": (
+        "Several tensors stand where one belongs. Does the layer before return its state too?"
+    ),
     r"mixed types to Tensor": "A list holds tensors beside plain numbers. What does `int()` do?",
     r"Matrix size-incompatible|Dimensions must be equal.*MatMul": (
         "Two shapes do not fit a matrix product. Are the tensors in the right order?"

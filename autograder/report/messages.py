@@ -37,8 +37,10 @@ def messages(grade: Grade) -> dict[str, str]:
             if is_said and sample.outcome.kind not in UNPARSED:
                 lines += _inputs(sample, verdict.legend)
         elif sample:
-            is_named = sample.complaint and sample.complaint.kind is not Kind.SAID
-            lines += [] if is_named else [*_inputs(sample, verdict.legend), _outcome(sample)]
+            # A rule's case means something only below the rule's own sentence.
+            rule = sample.complaint
+            if not rule or (rule.kind is Kind.SAID and rule in causes):
+                lines += [*_inputs(sample, verdict.legend), _outcome(sample)]
         remark = (
             REMARKS.get(verdict.remark) if isinstance(verdict.remark, Remark) else verdict.remark
         )

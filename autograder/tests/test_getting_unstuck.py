@@ -7,10 +7,13 @@ import sys
 
 import pytest
 
+from autograder.author.catalogue import Entry, edited_reference
+from autograder.author.notebooks import build_notebook, script_of
 from autograder.author.pack import contents
 from autograder.course import Assignment
 from autograder.errors import GraderFault
 from autograder.goldens import open_layout
+from autograder.judge.grade import grade_upload
 from autograder.judge.plugin import Grading, terms_for
 from autograder.report.messages import message_of
 from autograder.upload.read import read_upload
@@ -80,6 +83,9 @@ def test_two_slips_fit_in_60_lines_and_the_reports_command_runs_the_case(lab, ha
     [command] = re.findall(r"in plain Python: python (.*)", shown)
     replayed = lab.run(sys.executable, *command.split(), cwd=handout).stdout
     assert "1.5 times the harmonic mean" in replayed and ">>> compute_f1_score(" in replayed
+    (handout / "student" / lab.metrics).write_text("def compute_ngrams(tokens, n): return n / 0")
+    crash = lab.run(sys.executable, "reproduce.py", "3.1", cwd=handout).stderr
+    assert "metrics.py" in crash and "ZeroDivisionError" in crash and "probes" not in crash
 
 
 def test_a_debugger_stops_in_the_students_own_file(lab, handout):
@@ -159,3 +165,15 @@ def test_an_update_has_all_but_what_students_edit(lab, name):
 def test_a_report_shows_what_is_hard_to_see(lab, task, body, said):
     grade = lab.grade(lab.tree(lab.files({task: body})), lab.layout.task_files[task])
     assert said in "".join(map(message_of, grade.checks))
+
+
+def test_the_error_under_tf_function_is_the_one_that_a_trainer_would_meet(lab):
+    assignment = Assignment.load(lab.course, "recurrent")
+    edit = {"tf.nn.relu(margin - true[:, None]": "tf.maximum(0, margin - true[:, None]"}
+    edit |= {"    true = tf.lin": "    count = len(image_ids)\n    true = tf.lin"}
+    entry = Entry("", "2.6", edit=edit)
+    files = edited_reference(assignment, open_layout(assignment), entry)
+    upload = lab.tree({assignment.notebook: build_notebook(script_of(assignment), files)})
+    grade = grade_upload(assignment, upload, only=lambda check: "2.6" in check.tasks)
+    said = "".join(map(message_of, grade.checks))
+    assert "tf.maximum(0" in said and "len" not in said

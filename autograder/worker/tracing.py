@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from autograder.text import shorten
 
 MOST_CALLS = 8  # for one case; a layer is called again for each arrangement of its weights
-MOST_NUMBERS = 24
+MOST_NUMBERS = 40
 
 
 @contextmanager
@@ -41,6 +41,17 @@ def calls_shown(root: Path) -> Iterator[None]:
         sys.setprofile(None)
         if count > MOST_CALLS:
             print(f"... and {count - MOST_CALLS} more calls")
+
+
+def frames_in(root: Path, error: Exception) -> TracebackType | None:
+    """Its traceback without the grader's and the libraries' frames, for a debugger to open in."""
+    own, step = [], error.__traceback__
+    while step:
+        own += [step] * Path(step.tb_frame.f_code.co_filename).is_relative_to(root)
+        step = step.tb_next
+    for each in reversed(own):
+        step = TracebackType(step, each.tb_frame, each.tb_lasti, each.tb_lineno)
+    return step
 
 
 def _is_a_function(frame: FrameType) -> bool:

@@ -60,6 +60,7 @@ def queries(run):
     asked = [call["inputs"]["queries"] for call in looks]
     asked = np.concatenate([each.reshape(len(each), -1, each.shape[-1]) for each in asked], 1)
     contexts = np.concatenate([c["outputs"][0].reshape(len(asked), -1, 5) for c in looks], 1)[0]
+    assert len(steps) > 1
     if close(asked, asked[:, :1].repeat(asked.shape[1], 1), 1e-5):
         yield "Every step has the same query, so the context never changes."
     elif np.isin(contexts[0], steps[-1]["inputs"]["input"]).all():
