@@ -1,5 +1,6 @@
 """Start workers. TensorFlow is imported once, and each worker is a fork made before any op runs."""
 
+import _thread
 import ctypes
 import gc
 import mmap
@@ -10,6 +11,7 @@ import shutil
 import signal
 import socket
 import sys
+import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -27,16 +29,18 @@ if sys.platform == "linux":
 UNUSED_BY_CHECKS = ["matplotlib", "pandas", "scipy", "sklearn", "jax", "torch", "IPython"]
 
 
-def main(tensorflow: bool, control: int | None) -> None:
+def main(tensorflow: bool, control: int | None, judge: int) -> None:
     """Fork a worker for each request on the `control` socket; without one, be the only worker."""
     gc.disable()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # or it would pass for the student's exception
-    if tensorflow and control is not None:
+    if sys.platform != "linux":
+        _end_with(judge)
+        if tensorflow:
+            _import_tensorflow()
+    elif tensorflow:
         with confine.ending_with_parent():  # a run that needs no TensorFlow leaves nothing busy
             _import_tensorflow()
         _release_library_pages()
-    elif tensorflow:
-        _import_tensorflow()
     gc.freeze()  # or the collector would touch, and so copy, every page in every fork
     gc.enable()
     if control is None:
@@ -44,6 +48,19 @@ def main(tensorflow: bool, control: int | None) -> None:
     else:
         _fork_on_request(socket.socket(fileno=control))
     os._exit(0)
+
+
+def _end_with(judge: int) -> None:
+    """Only Linux can be asked to end a busy process when its parent is killed."""
+    import psutil
+
+    def wait(process: psutil.Process) -> None:
+        while process.is_running():
+            time.sleep(1)
+        os._exit(1)
+
+    # A thread of `threading` would count as one that the student left running.
+    _thread.start_new_thread(wait, (psutil.Process(judge),))
 
 
 def _import_tensorflow() -> None:

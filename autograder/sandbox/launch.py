@@ -1,13 +1,14 @@
 """Start and end worker processes: forked on Linux, spawned where forking is unsafe."""
 
+import atexit
 import json
 import os
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -38,22 +39,33 @@ SETTINGS = {
 }
 BOOT = (
     "import sys; sys.path[0] = {root!r}; from autograder.sandbox.forker import main; "
-    "del sys.path[0]; main({tensorflow}, {control})"
+    "del sys.path[0]; main({tensorflow}, {control}, {judge})"
 )
 
 
 @dataclass
 class Process:
-    pid: int
     requests: IO[bytes]
     replies: IO[bytes]
+    output: IO[bytes]  # what it prints
     end: Callable[[], int]  # kills it and all that it started; returns its exit status
+
+    def close(self) -> None:
+        for stream in (self.requests, self.replies, self.output):
+            with suppress(OSError):
+                stream.close()
+
+
+# Where workers are spawned, the next of each kind does its imports before it is needed.
+_standby: dict[tuple[bool, int], tuple[subprocess.Popen[bytes], Process]] = {}
 
 
 def warm_up(tensorflow: bool) -> None:
     """Begin the imports now, so that they run while the judge does something else."""
     if FORKS:
         _forker(tensorflow, 0)
+    elif (tensorflow, 0) not in _standby:
+        _standby[tensorflow, 0] = _spawn(tensorflow, 0)
 
 
 def warm_up_for(course: Path, name: str | None = None) -> None:
@@ -66,14 +78,47 @@ def warm_up_for(course: Path, name: str | None = None) -> None:
     warm_up(needs)
 
 
-def launch(tensorflow: bool, hash_seed: int, scratch: Path, output: IO[bytes]) -> Process:
-    return (_fork if FORKS else _spawn)(tensorflow, hash_seed, scratch, output)
+def launch(tensorflow: bool, hash_seed: int, scratch: Path) -> Process:
+    if FORKS:
+        return _fork(tensorflow, hash_seed, scratch)
+    kind = tensorflow, hash_seed
+    if kind in _standby and _standby[kind][0].poll() is not None:  # it was killed while it waited
+        _standby.pop(kind)[1].close()
+    _, process = _standby.pop(kind) if kind in _standby else _spawn(*kind)
+    with suppress(OSError):  # the next launch tries again
+        _standby[kind] = _spawn(*kind)
+    return process
+
+
+@atexit.register
+def _dismiss_standbys() -> None:
+    while _standby:
+        _, process = _standby.popitem()[1]
+        process.end()
+        process.close()
+
+
+@contextmanager
+def _output_file() -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """A worker's end, and the judge's. The file goes with the last, so a kill leaves nothing."""
+
+    def shared(name: str, flags: int) -> int:
+        return os.open(name, flags | getattr(os, "O_TEMPORARY", 0))
+
+    with (
+        tempfile.NamedTemporaryFile(prefix="captionlab-") as file,
+        open(file.name, "ab", opener=shared) as theirs,
+    ):
+        ours = open(file.name, "rb", opener=shared)  # noqa: SIM115
+        file.close()
+        yield theirs, ours
 
 
 def _python(
     tensorflow: bool, hash_seed: int, output: IO[bytes], control: int | None = None
 ) -> subprocess.Popen[bytes]:
-    boot = BOOT.format(root=str(PACKAGE.parent), tensorflow=tensorflow, control=control)
+    root = str(PACKAGE.parent)
+    boot = BOOT.format(root=root, tensorflow=tensorflow, control=control, judge=os.getpid())
     inherited = {name: os.environ[name] for name in INHERITED.split() if name in os.environ}
     stream = subprocess.PIPE if control is None else subprocess.DEVNULL
     return subprocess.Popen(
@@ -98,15 +143,16 @@ def _forker(
         return ours, log, _python(tensorflow, hash_seed, log, theirs.fileno())
 
 
-def _fork(tensorflow: bool, hash_seed: int, scratch: Path, output: IO[bytes]) -> Process:
+def _fork(tensorflow: bool, hash_seed: int, scratch: Path) -> Process:
     control, log, _ = _forker(tensorflow, hash_seed)
     lifeline, far_end = socket.socketpair()
     their_requests, requests = os.pipe()
     replies, their_replies = os.pipe()
     descriptors = [far_end.detach(), their_requests, their_replies]
     try:
-        with suppress(ConnectionError):  # it has ended, as `hear` will say
-            socket.send_fds(control, [bytes(scratch)], [*descriptors, output.fileno()])
+        # If it has ended, `hear` will say so.
+        with _output_file() as (printed, output), suppress(ConnectionError):
+            socket.send_fds(control, [bytes(scratch)], [*descriptors, printed.fileno()])
     finally:
         for descriptor in descriptors:
             os.close(descriptor)
@@ -124,21 +170,25 @@ def _fork(tensorflow: bool, hash_seed: int, scratch: Path, output: IO[bytes]) ->
             lifeline.shutdown(socket.SHUT_WR)
             return hear()
 
-    return Process(hear(), os.fdopen(requests, "wb"), os.fdopen(replies, "rb"), end)
+    hear()  # that it has begun
+    return Process(os.fdopen(requests, "wb"), os.fdopen(replies, "rb"), output, end)
 
 
-def _spawn(tensorflow: bool, hash_seed: int, scratch: Path, output: IO[bytes]) -> Process:
-    import psutil
-
-    child = _python(tensorflow, hash_seed, output)
+def _spawn(tensorflow: bool, hash_seed: int) -> tuple[subprocess.Popen[bytes], Process]:
+    with _output_file() as (printed, output):
+        child = _python(tensorflow, hash_seed, printed)
     assert child.stdin is not None and child.stdout is not None
+    import psutil  # only now, so that the child has a head start
 
     def end() -> int:
+        descendants = []
         with suppress(psutil.Error):
-            for descendant in psutil.Process(child.pid).children(recursive=True):
-                descendant.kill()
-        child.kill()
+            descendants = psutil.Process(child.pid).children(recursive=True)
+        for process in [*descendants, child]:
+            with suppress(psutil.Error):
+                process.kill()
         clear_away(child.pid)
+        psutil.wait_procs(descendants, timeout=1)  # Windows removes no folder that is in use
         return child.wait()
 
-    return Process(child.pid, child.stdin, child.stdout, end)
+    return child, Process(child.stdin, child.stdout, output, end)

@@ -4,7 +4,6 @@ import errno
 import os
 import random
 import re
-import shutil
 import signal
 import sys
 import tempfile
@@ -25,7 +24,10 @@ from autograder.sandbox.watchdog import Clock, Complaint, Watchdog
 from autograder.text import last_error, printable
 
 WATCH_EVERY_SECONDS = (0.05, 0.15)  # at random, so that no code can be awake just when it is seen
-STACK_DUMP = re.compile(r"^(Fatal Python error|Stack \(most recent call first\))", re.MULTILINE)
+STACK_DUMP = re.compile(
+    r"^(Fatal Python error|Windows fatal exception|Stack \(most recent call first\))", re.MULTILINE
+)
+WINDOWS_CRASHES = 0xC0000000  # and all exit statuses above it
 STUDENT_FRAME = re.compile(r'File ".*?[/\\]tree[/\\](.+?)", line (\d+)')
 
 
@@ -73,15 +75,12 @@ class Worker:
         self._place = ""
         with ExitStack() as files:
             try:
-                folders = [tempfile.TemporaryDirectory("", "captionlab-", None, True) for _ in "ab"]
-                scratch, private = (Path(files.enter_context(f)).resolve() for f in folders)
-                with (private / "output").open("ab") as output:
-                    self._output = files.enter_context((private / "output").open("rb"))
-                    shutil.rmtree(private, ignore_errors=True)  # so that a kill leaves nothing
-                    self._process = launch.launch(tensorflow, terms.hash_seed, scratch, output)
+                folder = tempfile.TemporaryDirectory("", "captionlab-", None, True)
+                scratch = Path(files.enter_context(folder)).resolve()
+                self._process = launch.launch(tensorflow, terms.hash_seed, scratch)
             except OSError as error:
                 raise GraderFault(f"A worker could not start: {error}") from error
-            self._files = files.pop_all()
+            self._output, self._files = self._process.output, files.pop_all()
         try:
             self._start(scratch, tree, clock)
         except BaseException:
@@ -98,7 +97,10 @@ class Worker:
         try:
             wire.send(self._process.requests, setup)
             # No student code has been sent yet, so this one reply can be believed.
-            self.measures: list[str] = wire.receive(self._process.replies)
+            hello = wire.receive(self._process.replies)
+            # What the judge started may be only a launcher, as in a Windows virtual environment.
+            self.pid: int = hello["pid"]
+            self.measures: list[str] = hello["measures"]
             confined = "own user id" in self.measures or {"Landlock", "seccomp"} <= {*self.measures}
             if not confined and not self.terms.may_run_unconfined:
                 raise GraderFault(
@@ -111,7 +113,7 @@ class Worker:
             wire.send(self._process.requests, tree)
             wire.receive(self._process.replies)
             self._output.seek(0, os.SEEK_END)
-            self._watchdog = Watchdog(self._process.pid, scratch, clock, may_fork)
+            self._watchdog = Watchdog(self.pid, scratch, clock, may_fork)
         except (OSError, EOFError, wire.WireError, psutil.Error) as error:
             self._end(None)
             self.printed = self._output.read().decode(errors="replace")
@@ -165,9 +167,7 @@ class Worker:
 
     def close(self) -> None:
         self._end(None)
-        for stream in (self._process.requests, self._process.replies):
-            with suppress(OSError):
-                stream.close()
+        self._process.close()
         with suppress(RecursionError):
             self._files.close()
 
@@ -216,7 +216,7 @@ class Worker:
             self.ended.set()
             if dump_stack and sys.platform != "win32":
                 with suppress(OSError):
-                    os.kill(self._process.pid, signal.SIGUSR1)
+                    os.kill(self.pid, signal.SIGUSR1)
                     time.sleep(0.05)
             with suppress(psutil.Error, OSError, AttributeError):  # it may have no watchdog yet
                 self._watchdog.charge()
@@ -252,6 +252,8 @@ class Worker:
 
 
 def _death(status: int) -> str:
+    if status >= WINDOWS_CRASHES:
+        return f"It crashed Python (Windows error {status:#x})."
     if status >= 0:
         return f"It made Python exit, with status {status}, as os._exit() does."
     cause = signal.strsignal(-status) or "unknown"

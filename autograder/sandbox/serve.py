@@ -37,7 +37,7 @@ def serve() -> None:
         scratch, measures = confine(scratch, [Path(path) for path in setup["secrets"]])
     _settle_in(scratch)
     console = Console(requests, replies, setup["interactive"])
-    wire.send(replies, measures)
+    wire.send(replies, {"pid": os.getpid(), "measures": measures})
 
     submission = Submission(scratch, **wire.receive(requests), tell=partial(wire.send, replies))
     wire.send(replies, "ready")
