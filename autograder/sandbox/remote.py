@@ -27,7 +27,6 @@ WATCH_EVERY_SECONDS = (0.05, 0.15)  # at random, so that no code can be awake ju
 STACK_DUMP = re.compile(
     r"^(Fatal Python error|Windows fatal exception|Stack \(most recent call first\))", re.MULTILINE
 )
-WINDOWS_CRASHES = 0xC0000000  # and all exit statuses above it
 STUDENT_FRAME = re.compile(r'File ".*?[/\\]tree[/\\](.+?)", line (\d+)')
 
 
@@ -73,6 +72,7 @@ class Worker:
         self._fault: Exception | None = None
         self._status = 0
         self._place = ""
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
         with ExitStack() as files:
             try:
                 folder = tempfile.TemporaryDirectory("", "captionlab-", None, True)
@@ -119,7 +119,7 @@ class Worker:
             self.printed = self._output.read().decode(errors="replace")
             why = self.last_words() if isinstance(error, EOFError | ConnectionError) else error
             raise GraderFault(f"A worker could not start. {why}") from error
-        threading.Thread(target=self._watch, daemon=True).start()
+        self._watcher.start()
 
     def last_words(self) -> str:
         """Why a worker that ran none of the submission's code has ended."""
@@ -168,6 +168,8 @@ class Worker:
     def close(self) -> None:
         self._end(None)
         self._process.close()
+        if self._watcher.is_alive():  # Windows removes no folder that it is still measuring
+            self._watcher.join()
         with suppress(RecursionError):
             self._files.close()
 
@@ -247,13 +249,13 @@ class Worker:
         if complaint := self._complaint:
             raised = wire.Raised(complaint.kind, complaint.text, frames)
             return Stopped(raised, slow=complaint.slow, place=complaint.place)
-        raised = wire.Raised("", _death(self._status), frames)
+        raised = wire.Raised("", _death(self._status, bool(dump)), frames)
         return Stopped(raised, status=self._status, place=self._place)
 
 
-def _death(status: int) -> str:
-    if status >= WINDOWS_CRASHES:
-        return f"It crashed Python (Windows error {status:#x})."
+def _death(status: int, dumped_stack: bool) -> str:
+    if status >= 0 and dumped_stack:  # Windows has no signals to tell a crash by
+        return f"It crashed Python (status {status:#x})."
     if status >= 0:
         return f"It made Python exit, with status {status}, as os._exit() does."
     cause = signal.strsignal(-status) or "unknown"

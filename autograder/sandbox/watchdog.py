@@ -83,7 +83,7 @@ class Watchdog:
             passed = min(time.monotonic() - self._looked, LONGEST_LOOK_AWAY)
             self._looked, cpu = time.monotonic(), self.charge()
             if call:
-                blocked = max(passed - cpu, 0.0) if self._is_blocked(cpu) else 0.0
+                blocked = max(passed - cpu, 0.0) if self._is_blocked() else 0.0
                 self.clock.in_workers += blocked
                 # After a long look away, the time may have been another call's.
                 call.cpu += min(cpu, LONGEST_LOOK_AWAY)
@@ -110,10 +110,10 @@ class Watchdog:
         self.clock.in_workers += self._cpu - before
         return self._cpu - before
 
-    def _is_blocked(self, cpu: float) -> bool:
+    def _is_blocked(self) -> bool:
         """Whether the worker is waiting by its own doing, and not for its turn on a processor."""
         if sys.platform != "linux":  # the others do not say what a thread is waiting for
-            return not cpu
+            return True
         states = set()
         for thread in Path(f"/proc/{self.process.pid}/task").iterdir():
             with suppress(FileNotFoundError, ProcessLookupError):
