@@ -74,7 +74,7 @@ def _newer_syntax(sources: dict[str, bytes], version: str) -> list[tuple[str, st
     with tempfile.TemporaryDirectory() as folder:
         write_tree(Path(folder), {f"{n}.py": text for n, text in enumerate(sources.values())})
         command = [find_ruff_bin(), "check", *options.replace(".", "").split(), folder]
-        errors = json.loads(subprocess.run(command, capture_output=True).stdout)
+        errors = json.loads(subprocess.run(command, capture_output=True).stdout or "[]")
     names = list(sources)
     return [
         (f"{names[int(Path(e['filename']).stem)]}, line {e['location']['row']}", e["message"] + ".")

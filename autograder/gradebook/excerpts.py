@@ -49,7 +49,7 @@ def excerpts_of(listings: list[Listing], file: str, names: list[list[str]]) -> l
     """The functions, without their docstrings. Of several definitions, the last counts."""
     found: dict[str, Listing] = {}
     places = [each for each in listings if each.title == file or each.title.startswith("cell ")]
-    for outer, function in dict.fromkeys(names):
+    for outer, function in dict.fromkeys(map(tuple, names)):
         for listing in reversed(places):
             if whole := _definition(listing.lines, outer, "(?:class|def)"):
                 own = _definition(whole[1:], function, r"\s+def") if function != outer else []
