@@ -74,16 +74,15 @@ def main(course: Path) -> None:
 def _judged(
     assignment: Assignment, upload: Path, name: str, unconfined: bool
 ) -> tuple[CheckResult, Judge]:
-    """The checks run as they always do, with the task's others, to find the case that fails."""
+    """The checks run as they always do, to find the case that fails."""
     layout, checks = open_layout(assignment), blank_grade(assignment).checks
     named = {check.key: check for check in checks if name in names_of(check, layout)}
     if not named:
         raise GraderFault(f"There is no check {name}. Give its number, such as {checks[0].number}.")
-    tasks, terms = (
-        {check.tasks for check in named.values()},
-        terms_for(assignment, upload, unconfined),
-    )
-    grading = Grading(assignment, upload, terms, False, lambda check: check.tasks in tasks)
+    # Whether other tasks pass decides on the stand-ins. Those with TensorFlow come last.
+    is_slow = any(check.file in layout.needs_tensorflow for check in named.values())
+    only = None if is_slow else lambda check: check.file not in layout.needs_tensorflow
+    grading = Grading(assignment, upload, terms_for(assignment, upload, unconfined), False, only)
     grading.own_work_only = True
     run_checks(assignment, grading)
     if grading.fault or not grading.judge:
@@ -113,7 +112,8 @@ def _replay(assignment: Assignment, upload: Path, check: CheckResult, judge: Jud
             os.environ.setdefault(name, launch.SETTINGS[name])
         importlib.import_module("autograder.probes.layers")
     layout, sources = judge.layout, judge.submission
-    root = upload if (upload / (layout.notebook or check.file)).is_file() else None
+    is_in_place = assignment.owns(upload) and (upload / (layout.notebook or check.file)).is_file()
+    root = upload if is_in_place else None  # of another folder, only what was read may run
     with tempfile.TemporaryDirectory() as scratch, _imports_restored():
         settings = tree_settings(assignment, layout, sources)
         submission = Submission(Path(scratch), **settings, fatal={}, root=root)

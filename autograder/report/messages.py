@@ -28,6 +28,7 @@ def messages(grade: Grade) -> dict[str, str]:
     """By the checks' keys. Each thing is said once, so a check with nothing new to say has ""."""
     mistakes, found, said = mistakes_in(grade), {}, set[Any]()
     said |= {identity(mistake.cause, mistake.check) for mistake in mistakes}
+    firsts = {check.group: check for check in reversed(grade.checks)}.values()
     for check in (check for task in grade.tasks for check in task.checks):
         verdict, sample = check.verdict, check.verdict.sample
         causes = [mistake.cause for mistake in mistakes if mistake.check is check]
@@ -37,9 +38,9 @@ def messages(grade: Grade) -> dict[str, str]:
             if is_said and sample.outcome.kind not in UNPARSED:
                 lines += _inputs(sample, verdict.legend)
         elif sample:
-            # A rule's case means something only below the rule's own sentence.
-            rule = sample.complaint
-            if not rule or (rule.kind is Kind.SAID and rule in causes):
+            # Without its sentence, a rule's case is shown only as the task's one failing input.
+            rule, is_first = sample.complaint, check in firsts
+            if not rule or (rule.kind is Kind.SAID and (is_first or rule in causes)):
                 lines += [*_inputs(sample, verdict.legend), _outcome(sample)]
         remark = (
             REMARKS.get(verdict.remark) if isinstance(verdict.remark, Remark) else verdict.remark

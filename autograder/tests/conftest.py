@@ -99,7 +99,8 @@ class Lab:
         return files | {file: f"{files[file]}\n{ending}\n"}
 
     def stencil(self):
-        return {path: text.decode() for path, text in Belongings(self.assignment).stencil.items()}
+        files = Belongings(self.assignment).stencil
+        return {path: text.decode() for path, text in files.items() if not path.endswith(".png")}
 
     def tree(self, files, name="upload"):
         return write_tree(self.folder / name, files)

@@ -127,7 +127,7 @@ def test_a_handout_has_its_own_files_and_its_points_follow_the_policy(author):
     handout = author.handout()
     assert handout.pop("README.md") == table.replace("9", "20").encode()
     assert handout.pop("figures/one.png") == files["reference/figures/one.png"]
-    modules = "__init__ count tools/__init__ tools/deep"
+    modules = "__init__ count handout_version tools/__init__ tools/deep"
     assert handout.keys() == {f"src/{name}.py" for name in modules.split()}
     assert "worth 20 points" in author.run("captionlab update --assignment words")
 

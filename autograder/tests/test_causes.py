@@ -129,7 +129,7 @@ def test_a_reversed_sort_costs_the_sorting_and_is_said_in_one_screen(lab):
     shown = lab.pytest("tests/", "-k", "TestDecode", f"--submission={tree}").stdout
     assert shown.count("sorted with the worst first") == shown.count("The model is a stand-in") == 1
     assert re.search(r"4.3 .* 9.75/14", shown)
-    assert len(shown.splitlines()) < 70
+    assert len(shown.splitlines()) <= 60
 
 
 def test_a_syntax_error_is_one_cause_in_the_task_that_holds_it(lab):

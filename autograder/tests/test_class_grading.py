@@ -146,6 +146,7 @@ def test_the_book_regrades_from_its_copies_when_the_downloads_have_gone(lab, boo
     assert not (book.out / "bo/source/src/__init__.py").exists()
 
 
+@pytest.mark.slow
 def test_a_notebook_is_regraded_from_its_copy_with_the_same_cell_numbers(lab):
     book = GradeBook(lab, lab.course)
     solved = (lab.course / "reference/recurrent.ipynb").read_text()

@@ -73,6 +73,7 @@ def test_each_task_file_runs_by_itself(lab, handout):
         assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_two_slips_fit_in_60_lines_and_the_reports_command_runs_the_case(lab, handout):
     (search := handout / "student/src/generation/beam_search.py").write_text("def oops(:\n")
     shown = lab.pytest("tests/", cwd=handout).stdout

@@ -174,6 +174,7 @@ print(json.dumps({
 """
 
 
+@pytest.mark.slow
 def test_an_odd_solution_with_100_trains_saves_loads_and_generates(lab):
     attention, block, search = (lab.task_files[task] for task in ("2.8", "2.4", "4.2"))
     nested = "self.heads = [[head] for head in self.heads]\n        self.output_projection = keras"

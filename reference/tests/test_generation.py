@@ -170,6 +170,7 @@ def test_a_fresh_process_captions_alike_and_goes_past_a_bad_file(
 
 
 @pytest.mark.usefixtures("trained")
+@pytest.mark.slow
 def test_the_notebook_runs_and_draws_its_pictures(tree):
     notebook = nbformat.read(Path(__file__).parents[1] / "generate_captions.ipynb", as_version=4)
     notebook.cells.insert(3, nbformat.v4.new_code_cell("IMAGES_TO_SCORE = 10"))

@@ -128,6 +128,7 @@ def scripted_run(scenes, settings, bias, stop_at=None):
     return trainer
 
 
+@pytest.mark.slow
 def test_no_run_destroys_a_better_model_or_a_stopped_run(scenes, settings, caplog):
     def saved(workspace):
         return load_checkpoint(workspace).model.decoder.word_bias.numpy()[0]
@@ -149,6 +150,7 @@ def test_the_vocabulary_is_from_the_training_split(scenes, settings):
     assert "zebra" not in Trainer(dataset, scenes, settings).tokenizer.word2idx
 
 
+@pytest.mark.slow
 def test_mixed_precision_learns_and_saves_float32(scenes, settings):
     trainer = Trainer(load_dataset(scenes), scenes, replace(settings, mixed_precision=True))
     history = trainer.train()
