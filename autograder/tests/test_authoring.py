@@ -92,7 +92,8 @@ def test_a_new_notebook_is_accepted_unedited_and_touches_no_other_assignment(lab
     assert author.files(*others) == before
     author.run("captionlab audit --assignment hw-1 --sample 1")
     author.run("captionlab release --assignment hw-1 --out dist")
-    assert author.handout().keys() == {"README.md", "hw_1.ipynb", "src/__init__.py"}
+    provided = {"README.md", "src/__init__.py", "src/handout_version.py"}
+    assert author.handout().keys() == {"hw_1.ipynb", *provided}
     assert b"len(word)" not in author.handout()["hw_1.ipynb"]
 
 
