@@ -75,6 +75,7 @@ def canvas_table(
     wanted = {*map(plain_heading, [column] if column else [assignment.title, assignment.name])}
     headings = roster.table.header if roster and roster.is_canvas else []
     found = [each for each in headings if plain_heading(re.sub(r"\(\d+\)$", "", each)) in wanted]
+    found = [each for each in headings if plain_heading(each) in wanted] or found  # with its id
     heading = found[0] if len(found) == 1 else column or assignment.title
     if len(found) != 1 and (headings or not column):
         said.append(

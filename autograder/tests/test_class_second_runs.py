@@ -37,7 +37,9 @@ def test_a_canvas_group_lasts_through_a_fresh_gradebook(lab, book):
     said = book.grade("--roster", book.write("r.csv", GRADEBOOK.format("1.75")))
     assert "replaces grades that the roster has: Cy Diaz (1.75)" in said
     assert canvas(book) == {"Ann Lee": "2", "Bo Chen": "2", "Cy Diaz": "1"}
-    assert "excused" in book.grade("--roster", book.write("r.csv", GRADEBOOK.format("EX")))
+    excusing = book.write("r.csv", GRADEBOOK.format("EX"))
+    assert "excused" in book.grade("--roster", excusing)
+    assert "excused" in book.grade("--canvas-column", "Words (8)")
     assert [*canvas(book)] == ["Ann Lee", "Bo Chen"]
 
 
