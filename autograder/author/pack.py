@@ -62,7 +62,8 @@ def contents(assignment: Assignment) -> tuple[Contents, Contents, Contents]:
     both[assignment.release_file.relative_to(course).as_posix()] = json.dumps(record).encode()
     handout |= _stamps(layout, stencil, STAMP.format(version))
     theirs = [*layout.files, *layout.editable, *(p for p in stencil if p.endswith(".ipynb"))]
-    update = {p: c for p, c in handout.items() if p not in {f"student/{own}" for own in theirs}}
+    spared = {f"student/{path}" for path in theirs}
+    update = {path: content for path, content in handout.items() if path not in spared}
     return both | grader, both | handout, both | update
 
 

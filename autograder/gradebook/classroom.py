@@ -147,12 +147,7 @@ class _Run:
             lines |= _lines(members[job.entry.folder], job, row)
         has_strays = any(person.entry and not person.enrolled for person in people)
         for person in members[None]:
-            made = adjusted.get(person, [])
-            has_points = any(each.item != adjustments.LATE for each in made)
-            marks = adjustments.marks_of(self.worth if has_points else None, 0, None, made)
-            if has_points and has_strays:
-                person.doubt = f"One of the unmatched uploads may be that of {person.title}."
-            lines[person] = Line(person, marks, "missing")
+            lines[person] = _absent(person, adjusted.get(person, []), self.worth, has_strays)
         for person, line in lines.items():  # format 1 kept scores by folder
             folder = person.entry.folder if person.entry else ""
             line.before = self.book.scores.get(person.key, self.book.scores.get(folder))
@@ -171,7 +166,7 @@ class _Run:
         secrets = (self.out, self.scratch, *remembered)
         keys = check_keys(assignment, layout, self.rubric)
         marker = Marker(
-            *(assignment, layout, self.policy, self.rubric, keys),
+            *(assignment, layout, self.policy, self.rubric, self.worth, keys),
             *(self.out, self.request.unconfined, secrets),
         )
         slow = {check.key for check in self.rubric.checks if check.file in layout.needs_tensorflow}
@@ -230,6 +225,17 @@ def _lines(members: list[Person], job: Job, row: Row) -> dict[Person, Line]:
         )
         for person, marks, path in zip(members, row.marks, paths, strict=True)
     }
+
+
+def _absent(
+    person: Person, made: list[adjustments.Adjustment], worth: Grade, has_strays: bool
+) -> Line:
+    """Only points that were given by hand make a total."""
+    has_points = any(each.item != adjustments.LATE for each in made)
+    if has_points and has_strays:
+        person.doubt = f"One of the unmatched uploads may be that of {person.title}."
+    marks = adjustments.marks_of(worth if has_points else None, 0, None, made)
+    return Line(person, marks, "missing")
 
 
 def _totals(lines: list[Line], worth: Grade) -> list[str]:

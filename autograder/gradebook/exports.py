@@ -101,10 +101,9 @@ def moodle_table(lines: list[Line], rubric: Grade, roster: Roster, said: list[st
     assert roster.moodle_grade is not None
     table, column = roster.table, roster.moodle_grade
     rows: dict[int, list[Cell]] = {number: [*row] for number, row in table.rows.items()}
-    comments, known = (
-        table.column("feedback comments"),
-        _known(lines, "moodle_id", "moodle.csv", said),
-    )
+    comments = table.column("feedback comments")
+    known = _known(lines, "moodle_id", "moodle.csv", said)
+    maxima = {number: [*row, ""][column + 1].strip() for number, row in table.rows.items()}
     held = {number: row[column] for number, row in table.rows.items()}
     said += _overwritten(held, known.values(), "moodle.csv")
     for number, row in rows.items():
@@ -114,7 +113,7 @@ def moodle_table(lines: list[Line], rubric: Grade, roster: Roster, said: list[st
     for line in known.values():
         if not (student := line.person.enrolled) or (total := line.marks.total) is None:
             continue
-        maximum = [*table.rows[student.row], ""][column + 1].strip()
+        maximum = maxima[student.row]
         if not 0 <= total <= (number_in(maximum) or total):
             said.append(
                 f"Moodle will pass over {student.who.name}: {total:g} is not within {maximum}."
@@ -124,8 +123,8 @@ def moodle_table(lines: list[Line], rubric: Grade, roster: Roster, said: list[st
             own = table.rows[student.row][comments].partition(ADJUSTED)[0].rstrip()
             notes = [ADJUSTED, *map(str, line.marks.adjustments)] * bool(line.marks.adjustments)
             rows[student.row][comments] = StaffText(" ".join([own, *notes]).strip())
-    maxima = {number_in([*row, ""][column + 1].strip()) for row in table.rows.values()}
-    if not any(line.marks.extras for line in lines) and maxima - {None, rubric.points}:
+    others = {*map(number_in, maxima.values())} - {None, rubric.points}
+    if not any(line.marks.extras for line in lines) and others:
         said.append(
             f"The worksheet's maximum is not {rubric.points:g}. Its grades are not rescaled."
         )

@@ -52,14 +52,11 @@ class Marker:
     layout: Layout
     policy: Policy
     rubric: Grade  # every check, with its points before the policy
+    worth: Grade  # and after it
     keys: dict[str, str]
     out: Path
     unconfined: bool
     secrets: tuple[Path, ...]
-
-    @property
-    def worth(self) -> Grade:
-        return self.policy.rescaled(self.rubric)
 
     def stale_checks(self, entry: Entry) -> set[str]:
         """Those that will be run, unless something goes wrong first."""
@@ -76,7 +73,8 @@ class Marker:
             row, work, results = self._graded(job.entry, folder)
             self._write(job, row, work, results)
         except (GraderFault, OSError, MemoryError) as fault:
-            row, why = Row("no score", cause_of(fault)), cause_of(fault)
+            why = cause_of(fault)
+            row = Row("no score", why)
             row.marks = [Marks(adjustments=adjustments) for _, adjustments in job.members]
             with suppress(GraderFault, OSError):
                 if not (folder / ROW).exists():  # or it is the only record of that grade

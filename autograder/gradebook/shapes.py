@@ -45,14 +45,14 @@ class Shapes:
         """Those of a folder's entries that are named like students, and those that may be."""
         neutral = {*NEUTRAL_WORDS.split(), *_words_in(stem_of(folder))} - self._words
         stems = {name: stem_of(name) if is_graded(name) else name for name in names}
-        patterns = {name: re.sub(r"\d+", "0", stem) for name, stem in stems.items()}
-        counts = Counter(re.sub(r"\d+", "0", stem) for stem in {*stems.values()})
+        patterns = {stem: re.sub(r"\d+", "0", stem) for stem in stems.values()}
+        counts = Counter(patterns.values())
         sure, numbered = list[str](), list[str]()
         for name, stem in stems.items():
             words = _words_in(stem)
             if not words or not words <= self._words | neutral:
                 sure.append(name)
-            elif words <= neutral and counts[patterns[name]] > 1 and not stem.endswith(")"):
+            elif words <= neutral and counts[patterns[stem]] > 1 and not stem.endswith(")"):
                 is_an_id = "student" in words or re.search(r"\d{3}", stem)
                 (sure if is_an_id else numbered).append(name)
         return sure, numbered
