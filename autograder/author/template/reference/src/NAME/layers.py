@@ -1,5 +1,14 @@
 """Task 1.2."""
 
+import os
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":  # so that `python FILE` finds `src`, and TensorFlow logs nothing
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+
 import keras
 import tensorflow as tf
 
