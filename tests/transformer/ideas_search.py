@@ -105,6 +105,9 @@ def chosen(run):
         "the mean over all positions": logits.mean(1),
         "the last sequence, for all of them": logits[-1:, -1].repeat(len(logits), 0),
         "the first sequence, for all of them": logits[:1, -1].repeat(len(logits), 0),
+        "every position of the last sequence": logits[-1],
+        "every position of the first sequence": logits[0],
+        "the mean over all sequences": logits.mean(0),
     }
     for place, rows in places.items():
         ranks = (rows[: len(tokens), None] > taken(rows, tokens)[..., None]).sum(-1)
@@ -127,12 +130,11 @@ def step_tokens(run):
     rows, place, ranks, tokens, scores = chosen(run)
     if ranks is None:
         if not is_across_beams(rows, tokens, scores):
-            yield maybe(
-                "The tokens are not the likeliest, at any position of the decoder's logits."
-            )
+            yield maybe("The tokens are not the likeliest at each sequence's last position.")
         return
     if place:
-        yield f"The tokens come from the logits of {place}, and not from each sequence's last."
+        wanted = "each sequence's last position"
+        yield f"The tokens come from the logits of {place}, and not of {wanted}."
     if ranks.min() >= tokens.shape[1]:
         yield "The tokens are the least likely ones."
     elif (np.diff(ranks) < 0).any():
