@@ -3,6 +3,8 @@
 A part is one of Keras' own layers with weights, a dropout or a stand-in. All else is arithmetic.
 """
 
+import inspect
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -21,6 +23,8 @@ OPTIONS = """units input_dim output_dim filters kernel_size strides padding dila
 # Accepted epsilons alone move an output by 1e-3, so each is noted, and then replaced by this one.
 EPSILON = 1e-4
 ACTIVATIONS = "Sigmoid Tanh Relu Relu6 LeakyRelu Elu Selu Softplus Softsign Softmax Exp"
+# How `inspect`, and so Keras 3, refuses arguments, without a word of whose they are.
+MISFIT = re.compile("too many positional|missing a required|got an unexpected|multiple values for")
 
 
 @cache
@@ -51,6 +55,7 @@ class Listener:
 
 
 _listeners: list[Listener] = []
+squeezed: list[str] = []  # where one with no axis has dropped the batch or several, in this run
 
 
 @contextmanager
@@ -92,6 +97,20 @@ def hearing_activations() -> Iterator[list[list[Any]]]:
         yield found
     finally:
         op_callbacks.remove_op_callback(hear)
+
+
+@contextmanager
+def naming(kind: type, method: str) -> Iterator[None]:
+    """Arguments that do not fit a layer's method are told with its name, and what it takes."""
+    try:
+        yield
+    except TypeError as error:
+        if not MISFIT.match(str(error)):
+            raise
+        _, *found = inspect.signature(getattr(kind, method)).parameters.values()
+        takes = ", ".join(each.name for each in found if each.kind is each.POSITIONAL_OR_KEYWORD)
+        said = f"`{kind.__name__}.{method}` takes ({takes}), which this call does not fit: {error}"
+        raise TypeError(said) from None
 
 
 def layers_in(layer: Any) -> list[Any]:
@@ -182,7 +201,11 @@ def scramble(x: Any, rate: Any, noise_shape: Any = None, *more: Any, **extras: A
 @cache
 def take_over() -> None:
     """Once, before a student's layer is made."""
-    call_layer = Layer.__call__
+    keras_call, tf_squeeze = Layer.__call__, tf.squeeze
+
+    def call_layer(layer: Any, *args: Any, **kwargs: Any) -> Any:
+        with naming(type(layer), "call"):
+            return keras_call(layer, *args, **kwargs)
 
     def call(layer: Any, *args: Any, **kwargs: Any) -> Any:
         if _listeners and isinstance(layer, keras.layers.RNN):
@@ -207,6 +230,14 @@ def take_over() -> None:
             _listeners[-1].idle_dropouts += 1
         return scramble(inputs, layer.rate, layer.noise_shape) if training else inputs
 
+    def squeeze(input: Any, axis: Any = None, name: Any = None) -> Any:
+        output = tf_squeeze(input, axis, name)
+        before = tuple(np.shape(input)) if axis is None and tf.executing_eagerly() else ()
+        if before[:1] == (1,) or before.count(1) > 1:
+            squeezed.append(f"`squeeze` turned the shape {before} into {(*output.shape,)}")
+        return output
+
+    tf.squeeze = squeeze
     Layer.__call__ = call
     keras.layers.Dropout.call = dropout
     tf.nn.dropout = scramble

@@ -16,7 +16,7 @@ from autograder.probes.stand_ins import StandIn, form_of
 from autograder.tensors import changed, leaves, many_rows
 from autograder.wire import MAX_ALTERNATIVES, OneOf, plain
 from autograder.worker.submission import Submission
-from autograder.worker.unfit import Unfit
+from autograder.worker.unfit import Unfit, require_return
 
 Fields = dict[str, Any]
 MOST_CALLS = 40
@@ -29,6 +29,8 @@ def learn(
     for name, form in fixture["stand_ins"].items():
         form |= form_of(submission.original(submission.file, name))
     made = specimen(submission, sizes, fixture).built(inputs)
+    for name, form in fixture["stand_ins"].items():
+        form["ranks"] = _ranks_given(made, inputs, name)
     # A vector that is made by hand and starts at zero is a bias.
     starts = [s if s.ndim > 1 or s.any() else None for s in map(np.squeeze, made.as_made or [])]
     roles = [start for start in starts if start is not None]
@@ -49,6 +51,15 @@ def learn(
     return {"fixture": fixture}
 
 
+def _ranks_given(made: Specimen, inputs: Tensors, kind: str) -> dict[str, list[int]]:
+    """Those with which the parts of one kind are called, by parameter."""
+    with listening() as heard:
+        made.run(inputs)
+    given = [pair for call in heard.calls if call.kind == kind for pair in call.inputs.items()]
+    ranks = sorted({(name, len(x.shape)) for name, x in given if hasattr(x, "shape")})
+    return {name: [rank for other, rank in ranks if other == name] for name, _ in ranks}
+
+
 def _mode(case: Fields) -> dict[str, bool]:
     return {"training": case["training"]} if "training" in case else {}
 
@@ -66,6 +77,7 @@ def signature(submission: Submission, name: str, fixture: Fields, **case: Any) -
 def shapes(
     submission: Submission, sizes: Fields, inputs: Tensors, fixture: Fields, **case: Any
 ) -> Fields:
+    require_return(class_of(submission, fixture).call)
     made = specimen(submission, sizes, fixture)
     results = made.run(inputs, training=False)
     others = made.run(changed(inputs, lambda x: np.concatenate([x[-1:], x[1:]])), training=False)
@@ -142,7 +154,7 @@ def wiring(
     thorough: bool = True,
 ) -> Fields:
     """What each part gets and gives, as far as the layer runs. The judge reads the wiring."""
-    made, results, found = specimen(submission, sizes, fixture), None, {}
+    made, results, found = specimen(submission, sizes, fixture | {"lenient": True}), None, {}
     with suppress(Exception):  # other checks report that
         made.built(inputs).assign([*made.arrangements(), made.as_made or []][0], distinct=True)
     with listening(distinct=True) as heard, suppress(Exception):

@@ -51,9 +51,15 @@ class Specimen:
         tensors = changed(inputs, tf.convert_to_tensor).values()
         arguments = [tuple(each.values()) if isinstance(each, dict) else each for each in tensors]
         stand_ins.called.clear()
-        with decorators_off():
-            result = written(self.layer(*arguments, **mode), self.layer.call)
-        return _named(self.fixture["outputs"], result)
+        stand_ins.StandIn.is_lenient = self.fixture.get("lenient", False)
+        keras_hooks.squeezed.clear()
+        try:
+            with decorators_off():
+                result = self.layer(*arguments, **mode)
+        except Exception as error:  # a lost axis is missed only on some later line
+            vars(error)["preceded_by"] = keras_hooks.squeezed[:1]
+            raise
+        return _named(self.fixture["outputs"], written(result, self.layer.call))
 
     def built(self, inputs: Tensors) -> "Specimen":
         if self.as_made is None:

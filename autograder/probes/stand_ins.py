@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from autograder.probes.keras_hooks import Call, Layer, heard, listening, pattern
+from autograder.probes.keras_hooks import Call, Layer, heard, listening, naming, pattern
 from autograder.worker.submission import Submission
 from autograder.worker.unfit import Unfit
 
@@ -76,16 +76,20 @@ class StandIn(Layer):
     """
 
     submission: Submission
-    form: dict[str, Any]  # as from `form_of`; `gives` has the outputs' widths
+    form: dict[str, Any]  # as from `form_of`; `gives` has the outputs' widths, `ranks` the inputs'
+    is_lenient = False  # about ranks, so that a layer's wiring can be read to its end
 
     def __init__(self, *args: Any, name: str | None = None, **kwargs: Any) -> None:
         super().__init__(name=name)
-        sizes, more, extras = _bind(self.form["made_with"], args, kwargs)
+        with naming(type(self), "__init__"):
+            sizes, more, extras = _bind(self.form["made_with"], args, kwargs)
         _made_with[id(self)] = self, sizes, more, extras
         _floats[id(self)] = {k: s for k, s in sizes.items() if isinstance(s, float) and s >= 1}
         sizes.update({key: int(size) for key, size in _floats[id(self)].items()})
         for key, size in sizes.items():
             setattr(self, key, size)
+        if (more or extras) and (rest := self._fit("__init__", *sizes.values(), *more, **extras)):
+            self._try_options(rest)
 
     def build(self, input_shape: Any = None, *more: Any, **extras: Any) -> None:
         if "gain" not in vars(self):
@@ -115,27 +119,76 @@ class StandIn(Layer):
             outputs = [_nonsense(first, others, w, salt, self.form["stepwise"]) for w in widths]
             return tuple(self.gain * output for output in outputs)
 
-        outputs = heard(Call(type(self).__name__, self, settings, inputs), compute)
+        def own() -> Any:
+            self._fit("call", *inputs.values(), *more, **extras)
+            with listening():  # so that the real one's parts are not taken for this layer's
+                return self.real()(*inputs.values(), *more, **extras)
+
+        def checked() -> Any:
+            """The student's own layer says whether other ranks will do, and the shapes then."""
+            if not (refusal := self._refusal(inputs)):
+                return compute()
+            with suppress(*[Exception] * tf.executing_eagerly()):  # an eager call has come first
+                pairs = zip(compute(), tf.nest.flatten(own()), strict=False)
+                return tuple(tf.reshape(output, tf.shape(model)) for output, model in pairs)
+            if StandIn.is_lenient:
+                return compute()
+            raise Unfit(refusal)
+
+        outputs = heard(Call(type(self).__name__, self, settings, inputs), checked)
         # The student's own parameters may ask for more results.
-        with listening():  # so that the real one's parts are not taken for this layer's
-            whole = self.real()(*inputs.values(), *more, **extras) if more or extras else None
+        whole = own() if more or extras else None
         outputs += tuple(whole[len(outputs) :]) if isinstance(whole, tuple | list) else ()
         return outputs if len(outputs) > 1 else outputs[0]
 
+    def _refusal(self, inputs: dict[str, Any]) -> str:
+        for name, ranks in self.form.get("ranks", {}).items():
+            if hasattr(x := inputs[name], "shape") and len(x.shape) not in ranks:
+                return (
+                    f"{type(self).__name__} takes `{name}` with {' or '.join(map(str, ranks))} "
+                    f"axes, but is given the shape {(*x.shape,)}."
+                )
+        return ""
+
+    def _fit(self, method: str, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """Raises unless the student's own layer, written or not, has parameters for these.
+
+        Returns those that only its `**kwargs` take.
+        """
+        try:
+            signature = inspect.signature(getattr(self._real_class(), method))
+        except Exception:  # its file is broken, which costs that file's tasks alone
+            return {}
+        with naming(self._real_class(), method):
+            signature.bind(self, *args, **kwargs)
+        return {key: kwargs[key] for key in kwargs if key not in signature.parameters}
+
+    def _try_options(self, options: dict[str, Any]) -> None:
+        """Keras refuses one that it does not know, unless the student's own layer takes it out."""
+        try:
+            self._made_real()
+        except Exception as error:
+            for key in (key for key in options if repr(key) in str(error)):
+                with naming(self._real_class(), "__init__"):
+                    raise TypeError(f"got an unexpected keyword argument {key!r}") from None
+
     def try_floats(self, inputs: dict[str, Any]) -> None:
-        """Whether a float will do for a size is up to the student's own layer, if that runs."""
-
-        def runs(**sizes: float) -> bool:
-            with suppress(Exception):
-                return self._made_real(**sizes)(*inputs.values()) is not None
-            return False
-
-        if (floats := _floats[id(self)]) and not runs(**floats) and runs():
+        """A float is wrong for a size if the student's own layer gets further with an int."""
+        floats = _floats[id(self)]
+        if floats and self._progress(inputs, **floats) < self._progress(inputs):
             name, size = next(iter(floats.items()))
             raise Unfit(
                 f"{type(self).__name__} is made with {name}={size}, and fails because that is a "
                 "float. Which division gives a whole number?"
             )
+
+    def _progress(self, inputs: dict[str, Any], **changes: float) -> int:
+        """How far the real layer gets: it is made, each of its parts runs, and it returns."""
+        stages = []
+        with listening() as parts, suppress(Exception):
+            stages.append(self._made_real(**changes))
+            stages.append(stages[0](*inputs.values()))
+        return len(stages) + sum(bool(call.outputs) for call in parts.calls)
 
     def real(self) -> Any:
         if id(self) not in real:
@@ -144,8 +197,10 @@ class StandIn(Layer):
 
     def _made_real(self, **changes: float) -> Any:
         _, sizes, more, extras = _made_with[id(self)]
-        real_class = self.submission.original(self.submission.file, type(self).__name__)
-        return real_class(*(sizes | changes).values(), *more, **extras)
+        return self._real_class()(*(sizes | changes).values(), *more, **extras)
+
+    def _real_class(self) -> Any:
+        return self.submission.original(self.submission.file, type(self).__name__)
 
     def __getattr__(self, name: str) -> Any:
         if not self.submission.called_by_student():
@@ -157,8 +212,12 @@ def stand_in(submission: Submission, name: str, form: dict[str, Any]) -> type:
     def call(self: StandIn, *args: Any, **kwargs: Any) -> Any:
         return self.answer(*args, **kwargs)
 
+    def __init__(self: StandIn, *args: Any, **kwargs: Any) -> None:
+        StandIn.__init__(self, *args, **kwargs)
+
     if name not in _classes:
+        vars(__init__)["__signature__"] = _signature(form["made_with"])  # for `naming`
         vars(call)["__signature__"] = _signature(form["takes"])  # Keras reads it
-        members = {"call": call, "submission": submission, "form": form}
+        members = {"__init__": __init__, "call": call, "submission": submission, "form": form}
         _classes[name] = type(name, (StandIn,), members)
     return _classes[name]

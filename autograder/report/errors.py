@@ -7,6 +7,9 @@ from autograder.wire import Raised
 
 # What an error's text gives away. Most are idioms of the other Keras version.
 SYMPTOMS = {
+    r"`squeeze` turned the shape": (
+        "Without `axis`, `squeeze` drops every axis of length 1, even a batch of one example."
+    ),
     r"Only input tensors may be passed as positional": (
         "Keras 2 took arguments such as `training` by position. Keras 3 wants them by keyword."
     ),

@@ -72,7 +72,7 @@ def _settle_in(scratch: Path) -> None:
         faulthandler.register(signal.SIGUSR1, 2, all_threads=False)
     if tf := sys.modules.get("tensorflow"):
         tf.config.set_visible_devices([], "GPU")
-        tf.get_logger().setLevel("ERROR")  # AutoGraph's warnings are not the student's prints
+        tf.get_logger().setLevel("CRITICAL")  # its own complaints are not the student's prints
         tf.debugging.disable_traceback_filtering()
         if config := getattr(sys.modules["keras"], "config", None):
             getattr(config, "disable_traceback_filtering", tuple)()

@@ -120,6 +120,19 @@ def test_a_mistake_gets_its_true_cause_once(lab, name):
     assert "particular values" not in report and "Your code printed" not in report
 
 
+@pytest.mark.parametrize(
+    ("slip", "is_lost"),
+    [
+        (("self.key(encoder_output)", "self.kye(encoder_output)"), True),
+        (("queries = self.query(", "raise NotImplementedError  # "), False),
+    ],
+)
+def test_a_float_for_a_size_is_wrong_once_the_students_head_stumbles_on_it(lab, slip, is_lost):
+    files = lab.edited(lab.task_files["2.7"], ("// num_heads", "/ num_heads"), slip)
+    grade = grade_upload(lab.assignment, lab.tree(files), only=lambda check: "2.7" in check.tasks)
+    assert (grade.score < grade.points) == ("is a float" in full_report(grade)) == is_lost
+
+
 def test_a_reversed_sort_costs_the_sorting_and_is_said_in_one_screen(lab):
     edits = (
         (SORT, SORT.replace(", reverse=True", "")),

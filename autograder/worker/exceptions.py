@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 
 from autograder.wire import Raised, WireError
-from autograder.worker.unfit import Unfit, Unwritten
+from autograder.worker.unfit import NoReturn, Unfit, Unwritten
 
 MAX_FRAMES = 6
 
@@ -27,6 +27,11 @@ def described(error: BaseException, root: Path, file: str) -> Raised:
     if compiled := vars(error).get("ag_error_metadata"):  # AutoGraph buries the line and the reason
         text = compiled.cause_message.partition(": ")[2]
         places += [(f.filename, f.lineno, f.code) for f in reversed(compiled.translated_stack)]
+    if isinstance(error, NoReturn):  # its function has ended, so no frame shows it
+        name, line = error.code.co_filename, error.code.co_firstlineno
+        places.append((name, line, linecache.getline(name, line)))
+    for event in vars(error).get("preceded_by", ()):
+        text = f"after {event}: {text}"
     own = [
         (Path(name), n or 1, code) for name, n, code in places if Path(name).is_relative_to(root)
     ]

@@ -2,6 +2,7 @@
 
 import dis
 import inspect
+from itertools import pairwise
 from typing import Any
 
 from autograder.wire import Raised
@@ -19,6 +20,15 @@ class Unwritten(Unfit):
     """The task is still to do."""
 
 
+class NoReturn(Unfit):
+    """A function that is no stub returns None."""
+
+    def __init__(self, function: Any) -> None:
+        name, self.code = function.__qualname__, inspect.unwrap(function).__code__
+        also = " A list's `sort` gives None too." * ("sort" in self.code.co_names)
+        super().__init__(f"`{name}` returns None. Is a `return` missing?{also}")
+
+
 class PassedOver(Unfit):
     """A top-level statement was not run, since it has ended an earlier worker."""
 
@@ -31,10 +41,7 @@ def written(result: Any, function: Any = None) -> Any:
     """Pass on what a student's `function` returned, unless it is what a stub returns."""
     stubs = (None, ..., NotImplemented, NotImplementedError)
     if result is None and does_something(function):
-        name = function.__qualname__
-        sorts = "sort" in inspect.unwrap(function).__code__.co_names
-        also = " A list's `sort` gives None too." * sorts
-        raise Unfit(f"`{name}` does its work but returns None. Is a `return` missing?{also}")
+        raise NoReturn(function)
     if any(result is stub for stub in stubs) or isinstance(result, NotImplementedError):
         raise Unwritten(f"It returns {getattr(result, '__name__', repr(result))}.")
     return result
@@ -42,6 +49,20 @@ def written(result: Any, function: Any = None) -> Any:
 
 def called(function: Any, /, *arguments: Any, **options: Any) -> Any:
     return written(function(*arguments, **options), function)
+
+
+def require_return(function: Any) -> None:
+    """By reading its code, so that this is told even if an exception keeps it from its end."""
+    steps = dis.get_instructions(inspect.unwrap(function)) if does_something(function) else ()
+    gives_none = [
+        step.argval is None
+        if step.opname == "RETURN_CONST"
+        else (before.opname, before.argval, step.is_jump_target) == ("LOAD_CONST", None, False)
+        for before, step in pairwise(steps)
+        if step.opname in ("RETURN_VALUE", "RETURN_CONST")
+    ]
+    if gives_none and all(gives_none):
+        raise NoReturn(function)
 
 
 def does_something(function: Any) -> bool:
