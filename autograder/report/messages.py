@@ -9,7 +9,7 @@ from autograder.judge.compare import FEW_FLOATS, nearest_options, same, show
 from autograder.judge.results import CheckResult, Grade
 from autograder.judge.verdict import Fault, Kind, Remark
 from autograder.report.causes import sentence
-from autograder.wire import Raised
+from autograder.wire import OneOf, Raised
 
 REMARKS = {
     Remark.ONLY_PUBLIC: "This holds for the inputs in the handout, but not for others of the same "
@@ -41,7 +41,7 @@ def messages(grade: Grade) -> dict[str, str]:
             # Without its sentence, a rule's case is shown only as the task's one failing input.
             rule, is_first = sample.complaint, check in firsts
             if not rule or (rule.kind is Kind.SAID and (is_first or rule in causes)):
-                lines += [*_inputs(sample, verdict.legend), _outcome(sample)]
+                lines += [*_inputs(sample, verdict.legend), *_outcome(sample, rule in causes)]
         remark = (
             REMARKS.get(verdict.remark) if isinstance(verdict.remark, Remark) else verdict.remark
         )
@@ -62,10 +62,14 @@ def _inputs(fault: Fault, legend: str) -> list[str]:
     return ["With", *shown, *filter(None, [legend])] if shown else []
 
 
-def _outcome(fault: Fault) -> str:
-    if fault.complaint:
-        return f"Got: {show(fault.outcome)}"
-    return difference(*nearest_options(fault.expected, fault.outcome))
+def _outcome(fault: Fault, is_explained: bool) -> list[str]:
+    if not fault.complaint:
+        return [difference(*nearest_options(fault.expected, fault.outcome))]
+    if is_explained and isinstance(fault.outcome, dict | OneOf):  # a probe's findings, said above
+        return []
+    # A number says nothing by itself. A rule may accept others than the reference's.
+    beside = f", where the staff's solution gets {show(fault.expected)}"
+    return [f"Got: {show(fault.outcome)}" + beside * isinstance(fault.expected, int | float)]
 
 
 def difference(expected: Any, actual: Any) -> str:
