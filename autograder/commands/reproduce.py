@@ -22,12 +22,14 @@ from autograder.goldens import open_layout
 from autograder.judge.causes import mistakes_in
 from autograder.judge.compare import same
 from autograder.judge.grade import blank_grade, run_checks
+from autograder.judge.grounds import grounds_of
 from autograder.judge.judge import Call, Judge
 from autograder.judge.plugin import Grading, terms_for
 from autograder.judge.results import CheckResult
 from autograder.judge.workers import tree_settings
 from autograder.probes.libraries import forbid
 from autograder.report.messages import message_of
+from autograder.report.table import WIDTH
 from autograder.sandbox import launch
 from autograder.worker import state
 from autograder.worker.submission import Submission
@@ -35,6 +37,7 @@ from autograder.worker.tracing import calls_shown, frames_in
 from autograder.worker.unfit import Unfit
 
 MOST_CASES = 6
+Cases = list[tuple[Call, dict[str, Any]]]
 
 
 def command_for(assignment: Assignment, upload: Path) -> str:
@@ -68,7 +71,10 @@ def main(course: Path) -> None:
         sys.exit(str(fault))
     said = message_of(check) or ("It passes." if check.status == "passed" else "")
     print(f"{check.number}  {check.title}\n{textwrap.indent(said, '  ')}".rstrip(), flush=True)
-    _replay(assignment, upload.resolve(), check, judge)
+    cases = _cases(check, judge)
+    if len(cases) > 1 and check.key in judge.faulted:
+        print(_comparing(check, judge, len(cases)), flush=True)
+    _replay(assignment, upload.resolve(), check, judge, cases[-MOST_CASES:])
 
 
 def _judged(
@@ -92,21 +98,35 @@ def _judged(
     return [*explained, *(c for c in found if c.status != "passed"), *found][0], grading.judge
 
 
-def _cases(check: CheckResult, judge: Judge) -> list[tuple[Call, dict[str, Any]]]:
-    """The one in the report, if there is one. An idea is measured on several."""
+def _cases(check: CheckResult, judge: Judge) -> Cases:
+    """The one in the report, if there is one, or else those that an idea's verdict rests on."""
     group = (c.key for c in judge.checks if c.group == check.group)
     calls = judge.calls.get(check.key) or judge.calls.get(next(group), [])
+    sample, idea = check.verdict.sample, judge.faulted.get(check.key)
+    grounds = [Call(p, [case], idea.stand_in) for p, case in grounds_of(idea)] if idea else []
     distinct = {
         wire.dumps([call.probe.function, call.stand_in, case]): (call, case)
-        for call in calls
+        for call in grounds or calls
         for case in call.cases
     }
-    cases, sample = [*distinct.values()], check.verdict.sample
+    cases = [*distinct.values()]
     shown = [(call, case) for call, case in cases if sample and same(sample.case, case)]
-    return shown[:1] or cases[:MOST_CASES]
+    return shown[:1] or (cases if idea else cases[:MOST_CASES])
 
 
-def _replay(assignment: Assignment, upload: Path, check: CheckResult, judge: Judge) -> None:
+def _comparing(check: CheckResult, judge: Judge, count: int) -> str:
+    """An experiment knows how results should relate, and seldom which of them is the wrong one."""
+    exact = next(other for other in judge.checks if other.group == check.group)
+    said = f"This rests on {count} cases taken together, so one alone may be right."
+    said += f" The last {MOST_CASES} follow." * (count > MOST_CASES)
+    if exact is not check and exact.verdict.sample:
+        said += f" Check {exact.number} has a single case that is wrong."
+    return "\n" + textwrap.fill(said, WIDTH)
+
+
+def _replay(
+    assignment: Assignment, upload: Path, check: CheckResult, judge: Judge, cases: Cases
+) -> None:
     if judge.workers.needs_tensorflow(check.file):
         for name in ("TF_CPP_MIN_LOG_LEVEL", "TF_ENABLE_ONEDNN_OPTS", "CUDA_VISIBLE_DEVICES"):
             os.environ.setdefault(name, launch.SETTINGS[name])
@@ -117,7 +137,7 @@ def _replay(assignment: Assignment, upload: Path, check: CheckResult, judge: Jud
     with tempfile.TemporaryDirectory() as scratch, _imports_restored():
         settings = tree_settings(assignment, layout, sources)
         submission = Submission(Path(scratch), **settings, fatal={}, root=root)
-        for call, case in _cases(check, judge):
+        for call, case in cases:
             submission.focus(check.file, call.stand_in)
             state.reseed()
             try:

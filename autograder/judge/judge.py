@@ -13,6 +13,7 @@ from autograder.goldens import Goldens, open_goldens, open_layout
 from autograder.judge.asking import Comparison, Probe
 from autograder.judge.exact import faults_by_reading, hint_for, verdict_on
 from autograder.judge.experiment import Run, conduct
+from autograder.judge.grounds import Measurement
 from autograder.judge.results import CheckResult, Footing
 from autograder.judge.verdict import Case, Failed, Kind, Remark, ToDo, Verdict, crash
 from autograder.judge.workers import OutOfTime, Workers
@@ -55,6 +56,7 @@ class Judge:
         self._findings: dict[Any, dict[str, Any]] = defaultdict(dict)
         self._measured: dict[bytes, list[Any]] = {}
         self.calls: dict[str, list[Call]] = defaultdict(list)  # by check, on public inputs
+        self.faulted: dict[str, Measurement] = {}  # by check
 
     def begin(self, check: CheckResult, everything: list[CheckResult], is_first: bool) -> None:
         """What a file prints as it loads is shown with the check that `is_first` in it."""
@@ -191,7 +193,11 @@ class Judge:
             source = self.public if comparison.drawn is None else goldens
             recorded = source.expected(key) if comparison.has_cases else None
             shared = self._findings[self._check.key.rpartition(".")[0], goldens.path, stand_in]
-            return conduct(comparison, Run(ask, comparison, goldens.seed, recorded, shared))
+            found = conduct(comparison, Run(ask, comparison, goldens.seed, recorded, shared))
+            if found and goldens is self.public:
+                measurement = Measurement(comparison, ask, recorded, goldens.seed, stand_in)
+                self.faulted.setdefault(self._check.key, measurement)
+            return found
 
         verdict = on(self.public)
         if self.staff and not comparison.always and (credit := verdict.credit if verdict else 1.0):

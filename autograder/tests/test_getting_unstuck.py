@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from autograder.author.catalogue import Entry, edited_reference
+from autograder.author.new_assignment import TEMPLATE
 from autograder.author.notebooks import build_notebook, script_of
 from autograder.author.pack import contents
 from autograder.course import Assignment
@@ -16,10 +17,18 @@ from autograder.goldens import open_layout
 from autograder.judge.grade import grade_upload
 from autograder.judge.plugin import Grading, terms_for
 from autograder.report.messages import message_of
+from autograder.report.table import details
 from autograder.upload.read import read_upload
 from autograder.writing import write_tree
 
 TRIPLED = ("return 2 * precision", "return 3 * precision")
+# Stands for TensorFlow, which logs as it loads unless these are set by then.
+QUIET = """
+from os import environ
+from unittest.mock import MagicMock
+assert (environ["TF_CPP_MIN_LOG_LEVEL"], environ["TF_ENABLE_ONEDNN_OPTS"]) == ("3", "0")
+__getattr__ = lambda name: MagicMock()
+"""
 
 
 @pytest.fixture
@@ -62,15 +71,15 @@ def test_pytest_works_from_the_students_folder_and_with_xdist(lab, handout):
         assert re.search(r"Total +13.25/15", lab.pytest(lab.metrics, *options, cwd=home).stdout)
 
 
-def test_each_task_file_runs_by_itself(lab, handout):
-    program = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"
-    for name in ("keras", "tensorflow"):  # only the way to `src` is in question
-        stub = "from unittest.mock import MagicMock\n__getattr__ = lambda name: MagicMock()"
-        write_tree(lab.folder / "mocks", {f"{name}.py": stub})
-    for file in lab.layout.files:
-        command = [sys.executable, "-c", program, f"student/{file}"]
-        done = lab.run(*command, cwd=handout, PYTHONPATH=lab.folder / "mocks")
-        assert done.returncode == 0, done.stderr
+def test_each_task_file_runs_by_itself_and_quietly(lab, handout, monkeypatch):
+    for name in ("TF_CPP_MIN_LOG_LEVEL", "TF_ENABLE_ONEDNN_OPTS"):
+        monkeypatch.delenv(name, raising=False)
+    mocks = write_tree(lab.folder / "mocks", dict.fromkeys(["keras.py", "tensorflow.py"], QUIET))
+    student = shutil.copytree(TEMPLATE / "reference", handout / "student", dirs_exist_ok=True)
+    for file in [*(student / path for path in lab.layout.files), *student.glob("src/NAME/*.py")]:
+        file.write_text(file.read_text() + "from src import hyperparameters\n")
+        done = lab.run(sys.executable, file, cwd=handout, PYTHONPATH=mocks)
+        assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.slow
@@ -87,6 +96,23 @@ def test_two_slips_fit_in_60_lines_and_the_reports_command_runs_the_case(lab, ha
     (handout / "student" / lab.metrics).write_text("def compute_ngrams(tokens, n): return n / 0")
     crash = lab.run(sys.executable, "reproduce.py", "3.1", cwd=handout).stderr
     assert "metrics.py" in crash and "ZeroDivisionError" in crash and "probes" not in crash
+
+
+def test_reproduce_shows_the_calls_that_a_verdict_rests_on(lab, handout):
+    def shown(check):
+        return lab.run(sys.executable, "reproduce.py", check, cwd=handout).stdout
+
+    files = lab.edited(lab.metrics, ("return 0.0\n        log_", "continue\n        log_"))
+    write_tree(handout / "student", {lab.metrics: files[lab.metrics]})
+    said = shown("3.2")
+    assert said.count(">>> ") == 2 and "max_n=4)\n1.0\n" in said and "candidate=[]" in said
+
+    files = lab.edited(lab.metrics, ("brevity_penalty * math", "math"))
+    write_tree(handout / "student", {lab.metrics: files[lab.metrics]})
+    said = " ".join(shown("3.2").split())
+    assert "taken together" in said and "Check 3.2.1 has a single case" in said
+    calls = re.findall(r"reference=(\[.*?\]), candidate=(\[.*?\])", said)
+    assert any(len(candidate) < len(reference) for reference, candidate in calls)
 
 
 def test_a_debugger_stops_in_the_students_own_file(lab, handout):
@@ -178,3 +204,12 @@ def test_the_error_under_tf_function_is_the_one_that_a_trainer_would_meet(lab):
     grade = grade_upload(assignment, upload, only=lambda check: "2.6" in check.tasks)
     said = "".join(map(message_of, grade.checks))
     assert "tf.maximum(0" in said and "len" not in said
+
+
+@pytest.mark.slow
+def test_a_number_that_breaks_a_rule_is_shown_beside_the_references(lab):
+    assignment = Assignment.load(lab.course, "recurrent")
+    entry = Entry("", "1.2", edit={"losses * real) / tf.reduce_sum(real)": "losses)"})
+    upload = lab.tree(edited_reference(assignment, open_layout(assignment), entry))
+    grade = grade_upload(assignment, upload, only=lambda check: "1.2" in check.tasks)
+    assert re.search(r"Got: [\d.]+, where the staff's solution gets [\d.]+\n", details(grade))
