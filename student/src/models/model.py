@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
+if __name__ == "__main__":  # so that `python FILE` finds `src`, and TensorFlow logs nothing
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+
 import keras
 import numpy as np
 import tensorflow as tf
-
-if __name__ == "__main__":  # so that `python FILE` finds `src`
-    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from src.eager import eagerly
 from src.models.decoder import CaptionDecoder
