@@ -1,6 +1,7 @@
 """The TensorFlow contestants of races.py."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,15 +17,17 @@ import races_shared as sizes
 import tensorflow as tf
 from races_shared import Work
 
-from src.data.data_loader import CaptionBatches, load_dataset, sample_images
-from src.data.resnet_encoder import resnet50_encoder
+from src.data.data_loader import load_dataset
+from src.data.encoders import pretrained_encoder
 from src.generation.beam_search import BeamSearchDecoder
-from src.generation.cached_beam_search import CachedBeamSearch
-from src.generation.compiled import CompiledModel
 from src.models.model import ImageCaptioningModel
 from src.preprocessing.preprocess import CaptionTokenizer
-from src.training.learner import Learner
-from src.training.settings import Settings
+from src.training.plain import Examples
+from src.training.run import Settings
+from src.tuned.cached_beam_search import CachedBeamSearch
+from src.tuned.compiled import CompiledModel
+from src.tuned.learner import Learner
+from src.tuned.trainer import ImageBatches
 from src.workspace import FLICKR8K
 
 rng = np.random.default_rng(0)
@@ -48,7 +51,7 @@ def endless_model() -> ImageCaptioningModel:
 
 
 def resnet() -> Work:
-    encoder = resnet50_encoder()
+    encoder = pretrained_encoder("resnet50")
     encode, batches = encoder.load(), np.split(PIXELS, len(PIXELS) // encoder.batch_size)
     return lambda: sum(len(encode(batch)["grid"]) for batch in batches)
 
@@ -64,14 +67,14 @@ def trainer() -> Work:
     settings = Settings(
         embed_size=sizes.EMBED, num_heads=sizes.HEADS, num_layers=sizes.LAYERS, ff_dim=sizes.FF
     )
-    captions = sample_images(DATASET.train, 320 / len(DATASET.train), seed=0)
-    batches = CaptionBatches(DATASET.features, captions, TOKENIZER, 16, sizes.MAX_LENGTH)
-    learner = Learner(settings, TOKENIZER, FEATURES.shape[1:], 1000, tf.distribute.get_strategy())
+    examples = Examples(DATASET.train, TOKENIZER, replace(settings, sample_ratio=0.08))
+    batches = ImageBatches(examples, DATASET.features, 16)
+    learner = Learner(settings, sizes.VOCAB, DATASET.features, 1000, tf.distribute.get_strategy())
 
     def epoch() -> int:
         for batch in batches.shuffled(rng):
             learner.train_step(batch)
-        return sum(map(len, captions.values()))
+        return len(examples.tokens)
 
     return epoch
 

@@ -149,9 +149,9 @@ from src.checkpoint import load_checkpoint
 from src.data.data_loader import load_dataset
 from src.data.scenes import draw_scenes
 from src.generation.generation import generate_caption
-from src.training.demo import prepare_demo
-from src.training.settings import DEMO_SETTINGS
-from src.training.trainer import Trainer
+from src.training import plain
+from src.training.train import DEMO_SETTINGS, prepare_demo
+from src.tuned.trainer import Trainer
 from src.workspace import DEMO
 
 draw_scenes(DEMO.dataset, 24)
@@ -164,9 +164,11 @@ history = trainer.train()
 model, tokenizer, _ = load_checkpoint(DEMO)
 image = data.features[min(data.test)]
 pairs = zip(before, model.get_weights())
+plainly = plain.train(data, DEMO.beside("plain"), trainer.settings).val_loss
 print(json.dumps({
+    "plain loss fell by": plainly[0] - plainly[-1],
     "idle": sum(a.ndim > 1 and np.allclose(a, b, atol=2e-3) for a, b in pairs),
-    "loss moved by": abs(trainer._loss_of(model) - min(history.val_loss)),
+    "loss moved by": abs(trainer.loss_of(model) - min(history.val_loss)),
     "greedy": generate_caption(model, image, tokenizer, "greedy", max_length=6),
     "one beam": generate_caption(model, image, tokenizer, beam_width=1, max_length=6),
     "beams": generate_caption(model, image, tokenizer, max_length=6),
@@ -199,4 +201,5 @@ def test_an_odd_solution_with_100_trains_saves_loads_and_generates(lab):
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout.splitlines()[-1])
     assert found["idle"] == 0 and found["loss moved by"] < 1e-4
+    assert found["plain loss fell by"] > 0.1
     assert found["one beam"] == found["greedy"] and found["beams"].startswith("a")

@@ -9,9 +9,11 @@ import pytest
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from src.checkpoint import load_checkpoint
 from src.data.data_loader import load_dataset
 from src.data.scenes import draw_scenes
-from src.training.settings import DEMO_SETTINGS
+from src.training import plain
+from src.training.train import DEMO_SETTINGS, prepare_demo
 from src.workspace import DEMO, Workspace
 
 REFERENCE = Path(__file__).resolve().parents[1]
@@ -45,28 +47,21 @@ def small_settings():
 @pytest.fixture(scope="session")
 def trained(tree, small_settings):
     """The demo's workspace in `tree`, after training."""
-    from src.training.demo import prepare_demo
-    from src.training.trainer import Trainer
-
     workspace = Workspace(*(tree / path.relative_to(REFERENCE) for path in vars(DEMO).values()))
     prepare_demo(workspace)
     settings = replace(small_settings, embed_size=64, num_heads=4, epochs=10, learning_rate=5e-3)
-    Trainer(load_dataset(workspace), workspace, settings).train()
+    plain.train(load_dataset(workspace), workspace, settings)
     return workspace
 
 
 @pytest.fixture(scope="session")
 def checkpoint(trained):
-    from src.checkpoint import load_checkpoint
-
     return load_checkpoint(trained)
 
 
 @pytest.fixture
 def scenes(tmp_path):
     """A workspace of 24 scenes with their features, and no model."""
-    from src.training.demo import prepare_demo
-
     draw_scenes(tmp_path, 24)
     names = ("features.h5", "vocab.json", "best_model.keras")
     workspace = Workspace(tmp_path, *(tmp_path / name for name in names))

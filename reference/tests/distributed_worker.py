@@ -9,9 +9,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import tensorflow as tf
 
 from src.data.data_loader import load_dataset
-from src.training.devices import choose_strategy
-from src.training.settings import Settings
-from src.training.trainer import Trainer
+from src.training.run import Settings
+from src.tuned.trainer import Trainer, choose_strategy
 from src.workspace import Workspace
 
 cpu = tf.config.list_physical_devices("CPU")[0]

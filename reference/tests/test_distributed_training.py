@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from src.data.data_loader import load_dataset
-from src.training.trainer import Trainer
+from src.tuned.trainer import Trainer
 
 WORKER = Path(__file__).with_name("distributed_worker.py")
 

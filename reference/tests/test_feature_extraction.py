@@ -8,13 +8,9 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from src.data.captioned import find_files
-from src.data.data_loader import load_features
-from src.data.encoder import Encoder
-from src.data.extraction import store_features
-from src.data.feature_file import Features
-from src.data.imagenet import download_weights
-from src.data.images import load_image
-from src.data.resnet_encoder import HUB_MODEL, resnet50_encoder
+from src.data.data_loader import Features, load_features
+from src.data.encoders import NETWORKS, Encoder, download_weights, load_image, pretrained_encoder
+from src.data.extract_features import store_features
 
 
 def colours(pixels):
@@ -100,10 +96,14 @@ def test_a_repaired_or_replaced_image_is_encoded_anew(images, tmp_path):
     assert means[:, 0].tolist() == [0, 1, 2, 3, 4, 99, 6]
 
 
-def test_another_encoder_replaces_the_features(images, tmp_path):
-    store_features(images, ENCODER, tmp_path / "f.h5")
-    store_features(images, replace(ENCODER, name="other"), tmp_path / "f.h5")
-    assert load_features(tmp_path / "f.h5").encoder == "other"
+def test_another_encoder_takes_over_and_the_first_one_s_work_is_kept(images, tmp_path):
+    path, other = tmp_path / "f.h5", replace(ENCODER, name="other")
+    store_features(images, ENCODER, path)
+    store_features(images, other, path)
+    assert load_features(path).encoder == "other"
+    for encoder in (ENCODER, other, ENCODER):
+        store_features(images, replace(encoder, load=pytest.fail), path)
+        assert load_features(path).encoder == encoder.name
 
 
 def test_other_files_are_refused(images, tmp_path):
@@ -121,10 +121,10 @@ def test_other_files_are_refused(images, tmp_path):
 
 def test_resnet50s_own_classifier_recognises_a_photograph_from_its_features():
     try:
-        weights = load_file(download_weights(HUB_MODEL))
+        weights = load_file(download_weights(NETWORKS["resnet50"].model))
     except OSError as error:
         pytest.skip(str(error))
     pixels = load_image(get_sample_data("grace_hopper.jpg", asfileobj=False))
-    grid = resnet50_encoder().load()(pixels[None])["grid"]
+    grid = pretrained_encoder("resnet50").load()(pixels[None])["grid"]
     logits = weights["fc.weight"] @ grid[0].mean(axis=0) + weights["fc.bias"]
     assert logits.argmax() == 652  # ImageNet's "military uniform"

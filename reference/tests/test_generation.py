@@ -14,17 +14,17 @@ from nbclient import NotebookClient
 
 from src.checkpoint import ALL_WEIGHTS, load_checkpoint
 from src.data.data_loader import load_dataset
-from src.data.published import fetch_published
+from src.data.download_data import fetch_published
 from src.evaluation.score import score_split
 from src.generation.attribution import region_influence
 from src.generation.beam_search import BeamSearchDecoder
-from src.generation.cached_beam_search import CachedBeamSearch
-from src.generation.compiled import compiled
 from src.generation.generation import compare_decoding_methods, generate_caption, greedy_decode
 from src.models.model import ImageCaptioningModel
 from src.preprocessing.preprocess import CaptionTokenizer
 from src.provided_model import load_provided
 from src.training.publish import publish
+from src.tuned.cached_beam_search import CachedBeamSearch
+from src.tuned.compiled import compiled
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +138,12 @@ def test_a_model_is_refused_with_another_vocabulary(trained, tmp_path):
     tokenizer.save(tmp_path / "vocab.json")
     with pytest.raises(ValueError, match="another vocabulary"):
         load_checkpoint(replace(trained, vocabulary=tmp_path / "vocab.json"))
+
+
+def test_a_model_is_refused_with_another_encoder_s_features(checkpoint, dataset):
+    checkpoint.check_encoder(dataset.features)
+    with pytest.raises(ValueError, match=r"trained on features of clip.* are of patches"):
+        checkpoint._replace(encoder="clip").check_encoder(dataset.features)
 
 
 def test_the_published_model_decodes_alike_and_names_no_layer(trained, checkpoint, image, tmp_path):

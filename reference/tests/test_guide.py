@@ -14,7 +14,6 @@ from PIL import Image
 from autograder.author.belongings import Belongings, own_files
 from autograder.author.catalogue import Catalogue, applied
 from autograder.course import Assignment
-from src.data.data_loader import CaptionBatches
 from src.evaluation.metrics import compute_bleu_score, compute_f1_score, compute_ngrams
 from src.generation.beam_search import BeamSearchDecoder
 from src.generation.generation import greedy_decode
@@ -22,7 +21,7 @@ from src.models.cross_attention import CrossAttentionHead, MultiHeadCrossAttenti
 from src.preprocessing.preprocess import CaptionTokenizer
 from src.recurrent.captioning import LSTMDecoder, sample_caption
 from src.recurrent.retrieval import ranking_loss
-from src.training.loss import compute_loss
+from src.training.plain import masked_loss, teacher_forcing
 
 REFERENCE = GUIDE.parent
 
@@ -144,19 +143,18 @@ def test_teacher_forcing():
     inputs, targets, chances, losses, counts = columns(page, "Input")
     captions = re.findall(r'The caption is "(.*?)"', page.text)
     tokenizer, length = fitted(captions), int(page.settings["max_length"])
-    batches = CaptionBatches(SimpleNamespace(stack=list), {"": captions}, tokenizer, 1, length)
-    [batch] = batches.shuffled(np.random.default_rng(0))
-    for shown, ids in [(inputs, batch.inputs), (targets, batch.targets)]:
-        assert shown == tuple(tokenizer.idx2word[each].strip("<>") for each in ids.ravel())
-
-    ids, chance, size = batch.targets.ravel(), numbers(chances), tokenizer.vocab_size
-    logits = tf.math.log(np.where(np.eye(size)[ids], chance, (1 - chance) / (size - 1)))
-    assert_shown(losses, [compute_loss(ids, logits, one) for one in tf.eye(len(ids))])
-    mask = (ids != batches.pad).astype(np.float32)
+    tokens = tokenizer.pad_sequences([tokenizer.encode(captions[0])], length)
+    *pair, [mask] = teacher_forcing(tokens)
+    for shown, [ids] in zip((inputs, targets), pair, strict=True):
+        assert shown == tuple(tokenizer.idx2word[each].strip("<>") for each in ids)
     assert counts == tuple("yes" if each else "no" for each in mask)
-    even = tf.zeros((1, int(page.settings["vocab_size"])))
-    mean = compute_loss(ids, logits, mask / mask.sum())
-    assert_shown(bold(page), [mean, compute_loss(ids[:1], even, tf.ones(1))])
+
+    chance, size = numbers(chances), tokenizer.vocab_size
+    logits = tf.math.log(np.where(np.eye(size)[ids], chance, (1 - chance) / (size - 1)))
+    assert_shown(losses, tf.nn.sparse_softmax_cross_entropy_with_logits(ids, logits))
+    even = tf.zeros((len(ids), int(page.settings["vocab_size"])))
+    models = [lambda _, training, given=given: given[None] for given in (logits, even)]
+    assert_shown(bold(page), [masked_loss(model, None, tokens, False) for model in models])
 
 
 def test_bleu():

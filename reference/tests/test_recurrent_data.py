@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from safetensors.numpy import save_file
 
-from src.data.encoder import Encoder
+from src.data.encoders import Encoder
 from src.recurrent.data import load_coco, load_demo, load_flickr8k
 from src.recurrent.scores import recall_at, sentence_bleu
 from src.recurrent.vgg import BLOCKS, vgg16_encoder

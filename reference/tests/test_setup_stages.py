@@ -10,9 +10,7 @@ from zipfile import ZipFile
 import pytest
 
 from src.data.captioned import find_files
-from src.data.download import download
-from src.data.download_data import download_dataset, import_dataset
-from src.data.published import fetch_published
+from src.data.download_data import download, download_dataset, fetch_published, import_dataset
 from src.preprocessing.preprocess import load_captions
 
 

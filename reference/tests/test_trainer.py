@@ -11,15 +11,21 @@ import pytest
 import tensorflow as tf
 
 from src.checkpoint import load_checkpoint
-from src.data.data_loader import Batch, CaptionBatches, load_dataset, sample_images
+from src.data.data_loader import load_dataset
 from src.data.scenes import draw_scenes
 from src.generation.generation import compare_decoding_methods
 from src.models import decoder
 from src.models.attention import MultiHeadSelfAttention
+from src.models.model import ImageCaptioningModel
 from src.preprocessing.preprocess import CaptionTokenizer
-from src.training.learner import batch_loss, build_model
-from src.training.loss import compute_loss
-from src.training.trainer import Trainer
+from src.training import plain
+from src.training.run import Run
+from src.tuned.learner import cross_entropy, summed_loss
+from src.tuned.trainer import ImageBatches, Trainer
+
+
+def tuned_train(*arguments):
+    return Trainer(*arguments).train()
 
 
 @pytest.fixture
@@ -27,30 +33,60 @@ def settings(small_settings):
     return replace(small_settings, epochs=3, batch_size=4, min_word_freq=1)
 
 
-def test_an_epoch_has_each_caption_once_and_shifted_by_one(scenes):
+@pytest.fixture
+def ragged(scenes, settings):
+    """Images with 1 to 7 captions of up to 43 words, and a word that is unknown."""
     features = load_dataset(scenes).features
-    counts = zip(features, [1, 2, 2, 2, 5], strict=False)
-    captions = {name: [f"{name} " * (5 * n + 1) for n in range(count)] for name, count in counts}
+    counts = zip(features, [1, 3, 3, 3, 7], strict=False)
+    captions = {name: [f"{name} " * (7 * n + 1) for n in range(count)] for name, count in counts}
     tokenizer = CaptionTokenizer(min_word_freq=1)
     tokenizer.fit(captions)
+    captions[min(captions)][0] += "zebra"
+    return features, captions, tokenizer, plain.Examples(captions, tokenizer, settings)
 
-    seen = Counter()
-    for batch in CaptionBatches(features, captions, tokenizer, 3, 40).shuffled(
-        np.random.default_rng(0)
-    ):
-        np.testing.assert_array_equal(batch.inputs[..., 1:], batch.targets[..., :-1])
-        for image, targets in zip(batch.features, batch.targets, strict=True):
-            for words in filter(None, (tokenizer.decode(ids).split() for ids in targets)):
+
+def test_an_epoch_has_each_caption_once_with_its_image(ragged):
+    features, captions, tokenizer, examples = ragged
+    tuned = [
+        (image, row)
+        for batch in ImageBatches(examples, features, 3).shuffled(np.random.default_rng(0))
+        for part in batch.parts
+        for image, rows in zip(batch.features, part.targets, strict=True)
+        for row in rows
+    ]
+    expected = {(n, min(39, text.count(n))): 1 for n in captions for text in captions[n]}
+    plainly = [pair for batch in examples.batches(features, 0) for pair in zip(*batch, strict=True)]
+    for pairs in (tuned, plainly[: len(examples.tokens)]):
+        seen = Counter()
+        for image, ids in pairs:
+            if words := tokenizer.decode(ids).split():
                 np.testing.assert_array_equal(image, features[words[0]])
                 seen[words[0], len(words)] += 1
-    assert seen == {(name, len(text.split())): 1 for name in captions for text in captions[name]}
+        assert seen == expected
 
 
-def test_sample_ratio_keeps_a_repeatable_share():
-    captions = {str(number): ["a"] for number in range(50)}
-    assert len(sample_images(captions, 0.2, seed=1)) == 10
-    assert sample_images(captions, 0.2, 1) == sample_images(captions, 0.2, 1)
-    assert sample_images(captions, 0.2, 1) != sample_images(captions, 0.2, 2)
+def test_the_tuned_loss_and_its_gradients_are_the_plain_ones(ragged, settings):
+    features, _, tokenizer, examples = ragged
+    model = plain.build_model(settings, tokenizer.vocab_size, features)
+    batches = [*ImageBatches(examples, features, 3).shuffled(np.random.default_rng(0))]
+    with tf.GradientTape(persistent=True) as tape:
+        expected = plain.masked_loss(model, features.stack(examples.images), examples.tokens, False)
+        total = sum(summed_loss(model, batch, 0.0, False) for batch in batches)
+        found = total / sum(batch.counted for batch in batches)
+    assert float(found) == pytest.approx(float(expected), rel=1e-5)
+    gradients = (tape.gradient(loss, model.trainable_weights) for loss in (found, expected))
+    for pair in zip(*gradients, strict=True):
+        np.testing.assert_allclose(*map(tf.convert_to_tensor, pair), rtol=1e-4, atol=1e-5)
+
+
+def test_sample_ratio_keeps_a_repeatable_share(settings):
+    captions, tokenizer = {str(number): ["a"] for number in range(50)}, CaptionTokenizer()
+    tokenizer.fit(captions)
+    one, again, other = (
+        {*plain.Examples(captions, tokenizer, replace(settings, sample_ratio=0.2, seed=s)).images}
+        for s in (1, 1, 2)
+    )
+    assert len(one) == 10 and one == again != other
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.2])
@@ -58,7 +94,7 @@ def test_the_loss_and_its_gradient_are_those_of_keras(smoothing):
     logits = tf.Variable(5 * np.random.default_rng(0).normal(size=(4, 7)).astype(np.float32))
     targets, mask = tf.constant([3, 6, 0, 1]), tf.constant([0.5, 0.25, 0, 0.25])
     with tf.GradientTape(persistent=True) as tape:
-        ours = compute_loss(targets, 1 * logits, mask, smoothing)
+        ours = cross_entropy(targets, 1 * logits, mask, smoothing)
         losses = keras.losses.categorical_crossentropy(
             tf.one_hot(targets, 7), logits, from_logits=True, label_smoothing=smoothing
         )
@@ -69,63 +105,50 @@ def test_the_loss_and_its_gradient_are_those_of_keras(smoothing):
     )
 
 
-def test_sharing_an_image_among_its_captions_changes_no_loss(settings):
-    rng, model = np.random.default_rng(0), build_model(settings, 11, (4, 6))
-    tokens = rng.integers(0, 11, (2, 3, 6), np.int32)
-    batch = Batch(rng.random((2, 4, 6), np.float32), tokens[..., :-1], tokens[..., 1:])
-    logits = model((batch.features.repeat(3, axis=0), batch.inputs.reshape(6, 5)))
-    plain = tf.nn.sparse_softmax_cross_entropy_with_logits(batch.targets.reshape(6, 5), logits)
-    shared = batch_loss(model, batch, tf.ones((2, 3, 5)), smoothing=0.0, training=False)
-    assert float(shared) == pytest.approx(np.sum(plain), rel=1e-5)
+@pytest.mark.parametrize("train", [plain.train, pytest.param(tuned_train, marks=pytest.mark.slow)])
+def test_a_stopped_run_ends_where_an_unbroken_one_does(train, scenes, settings, monkeypatch):
+    dataset, spare, epochs = load_dataset(scenes), scenes.dataset / "spare.npz", []
+    settings, record = replace(settings, word_dropout=0.2, region_dropout=0.5), Run.record
 
-
-def test_a_stopped_run_ends_where_an_unbroken_one_does(scenes, settings):
-    dataset = load_dataset(scenes)
-    settings = replace(settings, word_dropout=0.2, region_dropout=0.5)
-    unbroken = Trainer(dataset, scenes, settings)
-    spare, train_epoch = scenes.dataset / "spare.npz", unbroken.train_epoch
-
-    def keep_what_a_kill_would_leave(epoch):
-        if epoch == 3:
+    def keep_what_a_kill_would_leave(run, *losses):
+        epochs.append(len(run.val_loss) + 1)
+        if epochs == [1, 2, 3]:
             shutil.copy(scenes.training_state, spare)
-        return train_epoch(epoch)
+        record(run, *losses)
 
-    unbroken.train_epoch = keep_what_a_kill_would_leave
-    expected = unbroken.train()
+    monkeypatch.setattr(Run, "record", keep_what_a_kill_would_leave)
+    expected = train(dataset, scenes, settings)
     assert not scenes.training_state.exists()
     assert scenes.loss_plot.exists()
 
     spare.rename(scenes.training_state)
-    resumed, epochs = Trainer(dataset, scenes, settings), []
-    resumed.train_epoch = lambda epoch: epochs.append(epoch) or Trainer.train_epoch(resumed, epoch)
-    assert resumed.train().val_loss == pytest.approx(expected.val_loss, rel=1e-5)
-    assert epochs == [3]
+    assert train(dataset, scenes, settings).val_loss == pytest.approx(expected.val_loss, rel=1e-5)
+    assert epochs == [1, 2, 3, 3]
 
 
 def test_early_stopping_keeps_the_best_epoch(scenes, settings):
     trainer = Trainer(load_dataset(scenes), scenes, replace(settings, epochs=9, patience=2))
-    bias = trainer.learner.average.decoder.word_bias
-    trainer.train_epoch = lambda epoch: float(tf.reduce_max(bias.assign(bias * 0 + epoch)))
-    trainer.validate = iter([3.0, 2.0, 2.5, 2.0, 1.0]).__next__
-    assert trainer.train().epochs == 4
+    bias, losses = trainer.learner.average.decoder.word_bias, iter([3.0, 2.0, 2.5, 2.0, 1.0])
+    trainer.train_epoch = lambda epoch, _: float(tf.reduce_max(bias.assign(bias * 0 + epoch)))
+    trainer.loss_of = lambda _: next(losses)
+    assert len(trainer.train().val_loss) == 4
     assert load_checkpoint(scenes).model.decoder.word_bias.numpy()[0] == 2
 
 
 def scripted_run(scenes, settings, bias, stop_at=None):
-    """A run in which the model's loss is its `word_bias`. Returns the trainer."""
+    """A run in which the model's loss is its `word_bias`."""
     trainer = Trainer(load_dataset(scenes), scenes, settings)
     weight = trainer.learner.average.decoder.word_bias
 
-    def train_epoch(epoch):
+    def train_epoch(epoch, _):
         if epoch == stop_at:
             raise KeyboardInterrupt
         return float(tf.reduce_max(weight.assign(weight * 0 + bias)))
 
     trainer.train_epoch = train_epoch
-    trainer.learner.validation_loss = lambda _, model: float(model.decoder.word_bias[0])
+    trainer.loss_of = lambda model: float(model.decoder.word_bias[0])
     with suppress(KeyboardInterrupt):
-        trainer.train()
-    return trainer
+        return trainer.train()
 
 
 @pytest.mark.slow
@@ -144,10 +167,21 @@ def test_no_run_destroys_a_better_model_or_a_stopped_run(scenes, settings, caplo
     assert (saved(scenes), saved(scenes.beside("earlier_2"))) == (5, 1)
 
 
-def test_the_vocabulary_is_from_the_training_split(scenes, settings):
-    dataset = load_dataset(scenes)
+def test_the_plain_trainer_uses_the_student_s_call_and_the_training_words(
+    scenes, settings, monkeypatch
+):
+    dataset, modes, call = load_dataset(scenes), set(), ImageCaptioningModel.call
     dataset.dev[min(dataset.dev)].append("zebra")
-    assert "zebra" not in Trainer(dataset, scenes, settings).tokenizer.word2idx
+
+    def noted(self, inputs, training=False):
+        modes.add((training, inputs[1].shape[1] > 2))  # a model is built on two tokens
+        return call(self, inputs, training)
+
+    monkeypatch.setattr(ImageCaptioningModel, "call", noted)
+    plain.train(dataset, scenes, replace(settings, epochs=1))
+    assert {(True, True), (False, True)} <= modes
+    for trained in (load_checkpoint(scenes), Trainer(dataset, scenes, settings)):
+        assert "zebra" not in trained.tokenizer.word2idx
 
 
 @pytest.mark.slow

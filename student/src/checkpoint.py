@@ -9,10 +9,9 @@ import keras
 import numpy as np
 
 from src.eager import eagerly
-from src.files import atomic_write
 from src.models.model import ImageCaptioningModel
 from src.preprocessing.preprocess import CaptionTokenizer
-from src.workspace import Workspace
+from src.workspace import Workspace, atomic_write
 
 CHECKPOINT_FORMAT = 1
 LABEL = "captionlab.json"  # inside the .keras file, which is a zip; Keras ignores it
@@ -25,6 +24,14 @@ class Checkpoint(NamedTuple):
     model: Any  # has `image_projection` and `decoder`
     tokenizer: CaptionTokenizer
     encoder: str  # the name of the encoder whose features the model understands
+
+    def check_encoder(self, features: Any) -> None:
+        """Refuse features of another encoder, which would give nonsense even if they fit."""
+        if features.encoder != self.encoder:
+            raise ValueError(
+                f"the model was trained on features of {self.encoder}, but those in data/ are of "
+                f"{features.encoder}: train again, or run set-up with the model's --encoder"
+            )
 
 
 def vocabulary_digest(tokenizer: CaptionTokenizer) -> str:

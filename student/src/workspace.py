@@ -1,7 +1,9 @@
-"""Where one data set, and the model that is trained on it, keep their files."""
+"""Where a data set and its model keep their files, and how those are written safely."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -42,3 +44,15 @@ DEMO = Workspace(
     vocabulary=hp.DATA_DIR / "demo" / "vocab.json",
     model=hp.BEST_MODEL_PATH.parent / "demo" / "best_model.keras",
 )
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yield a draft's path, which replaces `path` at the end: a killed program leaves no half."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.stem}.draft{path.suffix}")  # Keras insists on its suffixes
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

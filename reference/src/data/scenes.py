@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from src.data.encoder import Encoder
-from src.files import atomic_write
+from src.data.encoders import Encoder
+from src.workspace import atomic_write
 
 GRID, CELL = 7, 16  # as many regions as ResNet50 gives, of 16 x 16 pixels each
 COLOURS = {

@@ -14,11 +14,10 @@ from src import hyperparameters as hp
 from src.checkpoint import load_checkpoint
 from src.console import exit_on_bad_input
 from src.data.captioned import Captions
-from src.data.data_loader import load_dataset
-from src.data.feature_file import Features
+from src.data.data_loader import Features, load_dataset
 from src.evaluation.cider import cider_d
 from src.evaluation.metrics import evaluate_captions
-from src.generation.cached_beam_search import CachedBeamSearch
+from src.tuned.cached_beam_search import CachedBeamSearch
 from src.workspace import DEMO, FLICKR8K
 
 BATCH_SIZE = 64
@@ -44,7 +43,9 @@ def main() -> None:
     workspace = DEMO if options.demo else FLICKR8K
     with exit_on_bad_input():
         dataset = load_dataset(workspace)
-        model, tokenizer, _ = load_checkpoint(workspace)
+        checkpoint = load_checkpoint(workspace)
+        checkpoint.check_encoder(dataset.features)
+    model, tokenizer, _ = checkpoint
     search = CachedBeamSearch(
         model, tokenizer, options.beam_width, hp.MAX_LENGTH, options.length_penalty
     )

@@ -9,8 +9,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))  # so that it runs 
 from src import hyperparameters as hp
 from src.checkpoint import load_checkpoint
 from src.console import exit_on_bad_input
-from src.data.images import DamagedImageError, load_image
-from src.data.resnet_encoder import resnet50_encoder
+from src.data.encoders import DamagedImageError, encoder_named, load_image
 from src.data.scenes import PATCH_ENCODER
 from src.generation.generation import generate_caption
 from src.provided_model import load_provided
@@ -21,7 +20,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", nargs="+", metavar="IMAGE")
     parser.add_argument("--method", choices=["beam", "greedy"], default="beam")
-    parser.add_argument("--weights", type=Path, help="the ResNet50 file that setup was given")
+    parser.add_argument("--weights", type=Path, help="the file that set-up was given, if any")
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--demo", action="store_true", help="use the demo's model, on drawn scenes")
     which.add_argument("--provided", action="store_true", help="use the model from your course")
@@ -35,12 +34,7 @@ def main() -> int:
             model, tokenizer, trained_on = load_provided(hp.PROVIDED_MODEL_PATH)
         else:
             model, tokenizer, trained_on = load_checkpoint(DEMO if options.demo else FLICKR8K)
-        encoder = PATCH_ENCODER if options.demo else resnet50_encoder(options.weights)
-        if encoder.name != trained_on:
-            raise ValueError(
-                f"the model was trained on features of {trained_on}, not of {encoder.name}: "
-                "pass the same --weights as to setup"
-            )
+        encoder = PATCH_ENCODER if options.demo else encoder_named(trained_on, options.weights)
         encode = encoder.load()
 
     status = 0

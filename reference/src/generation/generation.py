@@ -8,8 +8,8 @@ import tensorflow as tf
 from src import hyperparameters as hp
 from src.eager import eagerly
 from src.generation.beam_search import BeamSearchDecoder
-from src.generation.compiled import compiled
 from src.preprocessing.preprocess import CaptionTokenizer
+from src.tuned.compiled import compiled
 
 
 def greedy_decode(

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from src.data.encoder import Encode, Encoder
-from src.data.resnet_encoder import resnet50_encoder
+from src.data.encoders import Encode, Encoder, pretrained_encoder
 
 
 def like_vgg(grid: np.ndarray) -> dict[str, np.ndarray]:
@@ -16,7 +15,7 @@ def like_vgg(grid: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def pooled_resnet50_encoder() -> Encoder:
-    resnet = resnet50_encoder()
+    resnet = pretrained_encoder("resnet50")
 
     def load() -> Encode:
         encode = resnet.load()

@@ -16,13 +16,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))  # so that it runs 
 from src import hyperparameters as hp
 from src.checkpoint import CHECKPOINT_FORMAT, LABEL, Checkpoint, load_checkpoint
 from src.console import exit_on_bad_input
-from src.data.published import archive_name
-from src.files import atomic_write
-from src.workspace import FLICKR8K, Workspace
+from src.data.data_loader import load_features
+from src.data.download_data import archive_name
+from src.workspace import FLICKR8K, Workspace, atomic_write
 
 
 def publish(workspace: Workspace, out: Path) -> None:
     checkpoint = load_checkpoint(workspace)
+    checkpoint.check_encoder(load_features(workspace.features))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / hp.PROVIDED_MODEL_PATH.name
         export_model(checkpoint, folder)

@@ -1,23 +1,78 @@
-"""From the prepared files to the batches that training uses."""
+"""Reads what set-up has prepared: the captions of each split, and the HDF5 file of features.
 
-import math
-import statistics
-from collections.abc import Iterator
+attributes        format, encoder, outputs (their names, the default first)
+names             [images]
+sizes             [images]       of their files, in bytes
+status            [images]       WAITING, DONE or DAMAGED
+outputs/<name>    [images, ...]  float16, which halves the file
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
+import h5py
 import numpy as np
 
-from src.data.captioned import Captions
-from src.data.feature_file import Features
-from src.data.splits import split_images
-from src.preprocessing.preprocess import CaptionTokenizer, load_captions
+from src.data.captioned import Captions, split_images
+from src.preprocessing.preprocess import load_captions
 from src.workspace import Workspace
 
-# A batch is cut to the first of these lengths that fits it. TensorFlow compiles the model once
-# for each, so that layers may use `x.shape`, and little time goes on padding.
-LENGTHS = (12, 16, 20, 24)
+FEATURES_FORMAT = 1
+WAITING, DONE, DAMAGED = 0, 1, 2
+
+
+def open_feature_file(path: Path, mode: str = "r") -> h5py.File:
+    """Open a feature file, or say why it is not one."""
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist: run `bash setup.sh` first")
+    try:
+        file = h5py.File(path, mode)
+    except BlockingIOError as error:
+        raise ValueError(f"{path} is in use by another program") from error
+    except OSError as error:
+        raise ValueError(f"{path} is damaged ({error}): delete it and run setup again") from error
+    if file.attrs.get("format") != FEATURES_FORMAT:
+        file.close()
+        raise ValueError(
+            f"{path} is not a feature file of format {FEATURES_FORMAT}: "
+            "delete it and run setup again"
+        )
+    return file
+
+
+class Features(Mapping[str, np.ndarray]):
+    """{image name: float32 features}, read from the disk on demand, so memory stays flat."""
+
+    def __init__(self, path: Path, output: str | None = None) -> None:
+        self._file = open_feature_file(path)
+        self.encoder: str = self._file.attrs["encoder"]
+        outputs = list(self._file.attrs["outputs"])
+        status = self._file["status"][:]
+        if output is not None and output not in outputs:
+            raise ValueError(f"{path} has no output {output!r}, only {', '.join(outputs)}")
+        if (status == WAITING).any():
+            raise ValueError(f"{path} is unfinished: run setup again")
+        self._stored = self._file["outputs"][output or outputs[0]]
+        self.shape: tuple[int, ...] = self._stored.shape[1:]
+        names = self._file["names"].asstr()[:]
+        self._rows = {name: row for row, name in enumerate(names) if status[row] == DONE}
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.stack([name])[0]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._rows
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def stack(self, names: Sequence[str]) -> np.ndarray:
+        """Return float32 [len(names), *shape]."""
+        return np.stack([self._stored[self._rows[name]] for name in names], dtype=np.float32)
 
 
 def load_features(path: str | Path) -> Features:
@@ -44,71 +99,3 @@ def load_dataset(workspace: Workspace) -> Dataset:
             raise ValueError(f"the {split} split of {workspace.dataset} has no image with features")
     by_split = {split: {name: captions[name] for name in splits[split]} for split in splits}
     return Dataset(features, **by_split)
-
-
-def sample_images(captions: Captions, sample_ratio: float, seed: int) -> Captions:
-    """Keep a random share of the images, for a quick trial."""
-    names = list(captions)
-    count = math.ceil(sample_ratio * len(names))
-    chosen = np.random.default_rng(seed).choice(len(names), count, replace=False)
-    return {names[index]: captions[names[index]] for index in sorted(chosen)}
-
-
-class Batch(NamedTuple):
-    """An image's captions travel together, so that it is read and projected only once."""
-
-    features: np.ndarray  # [images, regions, feature_dim]
-    inputs: np.ndarray  # [images, captions, length]
-    targets: np.ndarray  # [images, captions, length]
-
-
-class CaptionBatches:
-    """Batches of `batch_size` images each, in which the captions are of similar length."""
-
-    def __init__(
-        self,
-        features: Features,
-        captions: Captions,
-        tokenizer: CaptionTokenizer,
-        batch_size: int,
-        max_length: int,
-    ) -> None:
-        self.features = features
-        self.batch_size = batch_size
-        self.pad = tokenizer.word2idx[tokenizer.PAD_TOKEN]
-
-        # Every group has the usual number of captions: an image with more of them makes several
-        # groups, and missing ones are all padding.
-        size = statistics.median_high(len(texts) for texts in captions.values())
-        groups = [
-            (name, texts[start : start + size])
-            for name, texts in captions.items()
-            for start in range(0, len(texts), size)
-        ]
-        self.names = [name for name, _ in groups]
-        self.tokens = np.full((len(groups), size, max_length), self.pad, np.int32)
-        for row, (_, texts) in enumerate(groups):
-            encoded = [list(tokenizer.encode(text)) for text in texts]
-            self.tokens[row, : len(texts)] = tokenizer.pad_sequences(encoded, max_length)
-
-        needed = (self.tokens != self.pad).sum(axis=-1).max(axis=-1) - 1
-        allowed = np.array([*(length for length in LENGTHS if length < max_length), max_length - 1])
-        self.lengths = allowed[np.searchsorted(allowed, needed)]
-
-    def __len__(self) -> int:
-        return math.ceil(len(self.names) / self.batch_size)
-
-    def shuffled(self, rng: np.random.Generator) -> Iterator[Batch]:
-        """Yield one epoch, in which each caption comes once."""
-        order = rng.permutation(len(self.names))
-        order = order[np.argsort(self.lengths[order], kind="stable")]
-        for start in rng.permutation(len(self)) * self.batch_size:
-            yield self._batch(order[start : start + self.batch_size])
-
-    def _batch(self, rows: np.ndarray) -> Batch:
-        filled = np.resize(rows, self.batch_size)  # the last batch is filled up with repeats...
-        tokens = self.tokens[filled, :, : self.lengths[rows].max() + 1]
-        tokens[len(rows) :] = self.pad  # ...which count for nothing
-        features = self.features.stack([self.names[row] for row in filled])
-        # Teacher forcing: given the true words so far, the model is asked for the next one.
-        return Batch(features, inputs=tokens[..., :-1], targets=tokens[..., 1:])

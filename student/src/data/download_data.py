@@ -1,28 +1,31 @@
 """Gets a data set, from a download, a folder or a zip, into the one layout that training reads:
 
 images/*.jpg, captions.txt (clean, as CSV), and the split files if the source has them.
+
+It also gets what a course has published: image features, and a trained model.
 """
 
 import csv
 import logging
 import shutil
 import sys
+import tempfile
 import zipfile
 import zlib
 from contextlib import ExitStack
 from fnmatch import fnmatch
+from http import HTTPStatus
 from pathlib import Path
 
+import requests
 from tqdm import tqdm
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))  # so that it runs as a script
 
 from src import hyperparameters as hp
 from src.console import exit_on_bad_input, show_messages
-from src.data.captioned import captions_with_images
-from src.data.download import download
-from src.data.splits import SPLIT_FILES
-from src.files import atomic_write
+from src.data.captioned import SPLIT_FILES, captions_with_images
+from src.workspace import atomic_write
 
 log = logging.getLogger("src.data")
 
@@ -97,6 +100,70 @@ def _copy(source: Path | zipfile.Path, target: Path) -> None:
     if not (target.exists() and target.read_bytes() == content):
         with atomic_write(target) as draft:
             draft.write_bytes(content)
+
+
+def archive_name(target: Path) -> str:
+    """A file or folder is published alone, in a zip that is named after it."""
+    return f"{target.stem}.zip"
+
+
+def fetch_published(location: str, target: Path) -> None:
+    """Unpack `target` from the URL or folder `location`, unless it is here already."""
+    if target.exists():
+        log.info("%s is here already", target)
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if location.startswith(("http://", "https://")):
+        archive = target.with_name(archive_name(target))
+        download(f"{location.rstrip('/')}/{archive.name}", archive)
+        _unpack(archive, target)
+        archive.unlink()
+    else:
+        _unpack(Path(location) / archive_name(target), target)
+
+
+def _unpack(archive: Path, target: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        try:
+            with zipfile.ZipFile(archive) as opened:
+                opened.extractall(scratch)
+        except (zipfile.BadZipFile, zlib.error) as error:
+            raise ValueError(f"{archive} is not a whole zip: delete it and get it again") from error
+        shutil.move(Path(scratch) / target.name, target)
+
+
+def download(url: str, path: Path) -> None:
+    """Save `url` at `path`, unless that exists. Until it is whole, it has another name."""
+    if path.exists():
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + ".partial")
+    partial.touch()
+    try:
+        _continue_download(url, partial)
+    except requests.RequestException as error:
+        raise OSError(f"could not download {url}; run again to continue ({error})") from error
+    partial.replace(path)
+
+
+def _continue_download(url: str, partial: Path) -> None:
+    # Pooch and Keras' `get_file` would start again from the first byte.
+    # Asking for the last byte again keeps the range valid when the file is already whole.
+    start = max(0, partial.stat().st_size - 1)
+    headers = {"Range": f"bytes={start}-", "Accept-Encoding": "identity"}
+    with requests.get(url, headers=headers, stream=True, timeout=60) as response:
+        response.raise_for_status()
+        if response.status_code != HTTPStatus.PARTIAL_CONTENT:
+            start = 0  # this server always sends the whole file
+        size = start + int(response.headers.get("Content-Length", 0))
+        progress = tqdm(desc=partial.stem, initial=start, total=size, unit="B", unit_scale=True)
+        with partial.open("r+b") as file, progress:
+            file.truncate(start)
+            file.seek(start)
+            for chunk in response.iter_content(1 << 16):
+                progress.update(file.write(chunk))
+            if file.tell() < size:
+                raise requests.ConnectionError(f"got {file.tell()} of {size} bytes")
 
 
 if __name__ == "__main__":

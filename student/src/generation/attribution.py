@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from src.generation.compiled import compiled
 from src.generation.generation import as_batch
 from src.preprocessing.preprocess import CaptionTokenizer
+from src.tuned.compiled import compiled
 
 TRIALS_PER_CALL = 100
 SHOWN_SHARE = 1 / 6

@@ -8,7 +8,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
-from src.data.images import load_image
+from src.data.encoders import load_image
 
 GENERATED_COLOUR, REFERENCE_COLOUR = "tab:blue", "darkgreen"
 COLUMNS = 6

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from src.data.captioned import Captions, captions_with_images, find_files
-from src.data.encoder import Encoder
-from src.data.extraction import store_features
-from src.data.feature_file import Features
+from src.data.captioned import Captions, captions_with_images, find_files, split_images
+from src.data.data_loader import Features
+from src.data.encoders import Encoder, encoder_named
+from src.data.extract_features import is_up_to_date, store_features, stored_encoder
 from src.data.scenes import draw_scenes
-from src.data.splits import split_images
-from src.hyperparameters import DATA_DIR
+from src.hyperparameters import DATA_DIR, FEATURES_FILE
 from src.recurrent.scene_encoder import SCENE_ENCODER
 from src.recurrent.vgg import vgg16_encoder
 from src.recurrent.vocabulary import PAD, Vocabulary
@@ -65,6 +64,12 @@ class Dataset:
     test: Split
 
 
+def default_encoder() -> Encoder:
+    """VGG-16, unless `setup.sh` has stored features of an encoder that can take its place."""
+    name = stored_encoder(FEATURES_FILE)
+    return encoder if name and "fc2" in (encoder := encoder_named(name)).shapes else vgg16_encoder()
+
+
 def load_coco(folder: str | Path, encoder: Encoder | None = None, store: Path = STORE) -> Dataset:
     """Load 20,000 training images with one sentence each, and 100 validation images with five.
 
@@ -79,14 +84,14 @@ def load_coco(folder: str | Path, encoder: Encoder | None = None, store: Path = 
     dev = _with_five(train, min(100, len(train) // 8))
     rest = [name for name in train if name not in dev][:20_000]
     splits = [{name: train[name][:1] for name in rest}, dev, _with_five(val, 100)]
-    return _assemble(splits, images, encoder or vgg16_encoder(), store / "coco.h5")
+    return _assemble(splits, images, encoder or default_encoder(), store / "coco.h5")
 
 
 def load_flickr8k(
     folder: str | Path, encoder: Encoder | None = None, store: Path = STORE
 ) -> Dataset:
     """Load Flickr8k, or any folder like it, in the standard splits if their files are there."""
-    return _load_folder(Path(folder), encoder or vgg16_encoder(), store / "flickr8k.h5")
+    return _load_folder(Path(folder), encoder or default_encoder(), store / "flickr8k.h5")
 
 
 def load_demo(store: Path = STORE, count: int | None = None) -> Dataset:
@@ -114,7 +119,10 @@ def _assemble(
     splits: list[Captions], images: dict[str, Path], encoder: Encoder, feature_file: Path
 ) -> Dataset:
     wanted = {name: images[name] for split in splits for name in split}
-    store_features(wanted, encoder, feature_file)
+    if is_up_to_date(FEATURES_FILE, wanted, encoder):  # the first assignment's serve as they are
+        feature_file = FEATURES_FILE
+    else:
+        store_features(wanted, encoder, feature_file)
     fc2, grids = Features(feature_file, "fc2"), Features(feature_file, "grid")
     # A damaged image has no features.
     splits = [{name: split[name] for name in split if name in fc2} for split in splits]

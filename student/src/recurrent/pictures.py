@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
 
-from src.data.images import load_image
+from src.data.encoders import load_image
 from src.recurrent.data import Split
 
 COLUMNS = 5

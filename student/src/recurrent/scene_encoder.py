@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from src.data.encoder import Encoder
+from src.data.encoders import Encoder
 from src.data.scenes import CELL, COLOURS, GRID
 
 COPIES = 4  # of each colour's feature, so that dropout leaves some

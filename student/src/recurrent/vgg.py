@@ -6,8 +6,8 @@ from pathlib import Path
 import tensorflow as tf
 from safetensors.numpy import load_file
 
-from src.data.encoder import Encode, Encoder
-from src.data.imagenet import MEAN, STD, download_weights
+from src.data.encoders import Encode, Encoder, download_weights
+from src.data.networks import IMAGENET_MEAN, IMAGENET_STD, standardise
 
 HUB_MODEL = "timm/vgg16.tv_in1k"
 BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # PyTorch's layer numbers
@@ -15,7 +15,7 @@ BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # PyTorch's
 
 def vgg16(weights: Mapping[str, tf.Tensor], pixels: tf.Tensor) -> dict[str, tf.Tensor]:
     """Map uint8 [batch, 224, 224, 3] to "fc2" [batch, 4096] and "grid" [batch, 49, 512]."""
-    x = (tf.cast(pixels, tf.float32) - MEAN) / STD
+    x = standardise(pixels, IMAGENET_MEAN, IMAGENET_STD)
     for block in BLOCKS:
         for layer in block:
             x = tf.nn.conv2d(x, weights[f"features.{layer}.weight"], 1, "SAME")

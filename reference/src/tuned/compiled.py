@@ -1,4 +1,4 @@
-"""Makes any model fast enough to decode with, by running it as a TensorFlow graph.
+"""Makes any model faster, with the same results: as a TensorFlow graph, and with flat layers.
 
 Run eagerly, a decoder call is hundreds of small Python steps, and they take nearly all the time.
 """
@@ -6,11 +6,11 @@ Run eagerly, a decoder call is hundreds of small Python steps, and they take nea
 import functools
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from src.eager import eagerly
-from src.models.flat_dense import flatten_dense_layers
 
 # Tokens are padded to multiples of these. A graph is traced for each shape, so there are few
 # graphs, and each has fixed sizes, which layers that use `x.shape` need.
@@ -65,3 +65,22 @@ class CompiledModel:
 def compiled(model: Any) -> CompiledModel:
     """Return the same stand-in for the same model each time, so that its graphs are reused."""
     return CompiledModel(model)
+
+
+def flatten_dense_layers(model: Any) -> None:
+    """Make each `Dense` layer inside `model` treat its input as one matrix.
+
+    Given [batch, length, size], Keras 3's multiplies each sequence on its own, and makes a
+    gradient of the kernel for each. On a CPU that is several times slower than one product.
+    """
+    if not isinstance(model, keras.layers.Layer):
+        return
+    for layer in model._flatten_layers():  # Keras has no public walk over nested layers
+        if type(layer) is keras.layers.Dense:
+            layer.call = functools.partial(_call_on_rows, layer)
+
+
+def _call_on_rows(layer: keras.layers.Dense, inputs: tf.Tensor, training: Any = None) -> tf.Tensor:
+    outputs = keras.layers.Dense.call(layer, tf.reshape(inputs, [-1, layer.kernel.shape[0]]))
+    outputs = tf.reshape(outputs, tf.concat([tf.shape(inputs)[:-1], [layer.units]], axis=0))
+    return tf.ensure_shape(outputs, [*inputs.shape[:-1], layer.units])
