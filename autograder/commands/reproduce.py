@@ -137,7 +137,7 @@ def _replay(
     with tempfile.TemporaryDirectory() as scratch, _imports_restored():
         settings = tree_settings(assignment, layout, sources)
         submission = Submission(Path(scratch), **settings, fatal={}, root=root)
-        for call, case in cases:
+        for call, case in _until_it_raises(cases, check, judge):
             submission.focus(check.file, call.stand_in)
             state.reseed()
             try:
@@ -146,6 +146,14 @@ def _replay(
             except Exception as error:
                 own = frames_in(submission.root, error)
                 raise error.with_traceback(own) from None
+
+
+def _until_it_raises(cases: Cases, check: CheckResult, judge: Judge) -> Iterator[Any]:
+    """An exception may need two calls of one layer, as when the first fixes its shapes."""
+    yield from cases
+    if any(getattr(cause.facts.get("raised"), "kind", "") for cause in check.verdict.causes):
+        print("\nThat alone raises nothing, so the check's other calls follow.", flush=True)
+        yield from ((call, case) for call in judge.calls.get(check.key, []) for case in call.cases)
 
 
 @contextmanager

@@ -155,6 +155,7 @@ def wiring(
 ) -> Fields:
     """What each part gets and gives, as far as the layer runs. The judge reads the wiring."""
     made, results, found = specimen(submission, sizes, fixture | {"lenient": True}), None, {}
+    made = made.anew() if made.is_tied_to_shapes else made  # whichever check has called it first
     with suppress(Exception):  # other checks report that
         made.built(inputs).assign([*made.arrangements(), made.as_made or []][0], distinct=True)
     with listening(distinct=True) as heard, suppress(Exception):

@@ -1,6 +1,7 @@
 """One of a student's layers, built once for all the checks: building is the slow part."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from autograder.worker.submission import Submission
 from autograder.worker.unfit import Unfit, written
 
 Tensors = dict[str, Any]
+TIED = "the layer was first called on other shapes"
 _specimens: dict[Any, "Specimen"] = {}
 
 
@@ -45,6 +47,8 @@ class Specimen:
         self.layer, self.sizes = layer, sizes
         self.as_made: list[np.ndarray] | None = None
         self._likeliest = 0
+        self._has_run = False
+        self.is_tied_to_shapes: bool | None = None  # not known until a call fails
 
     def run(self, inputs: Tensors, **mode: bool) -> Tensors:
         """The results by name. Among the inputs, a dict stands for a tuple."""
@@ -57,9 +61,32 @@ class Specimen:
             with decorators_off():
                 result = self.layer(*arguments, **mode)
         except Exception as error:  # a lost axis is missed only on some later line
-            vars(error)["preceded_by"] = keras_hooks.squeezed[:1]
+            vars(error)["preceded_by"] = keras_hooks.squeezed[:1] or [TIED] * self._is_tied(inputs)
             raise
+        self._has_run = True
         return _named(self.fixture["outputs"], written(result, self.layer.call))
+
+    def anew(self) -> "Specimen":
+        with decorators_off():
+            fresh = Specimen(type(self.layer)(*self.sizes), self.sizes)
+        fresh.fixture = self.fixture
+        return fresh
+
+    def _is_tied(self, refused: Tensors) -> bool:
+        """To the shapes of its first call: a new one runs where it has failed. Tried once."""
+        if self._has_run and self.is_tied_to_shapes is None and tf.executing_eagerly():
+            self.is_tied_to_shapes = False
+            with keras_hooks.listening(), suppress(Exception):
+                self.is_tied_to_shapes = self._fails_plainly(refused) and bool(
+                    self.anew().run(refused)
+                )
+        return bool(self.is_tied_to_shapes)
+
+    def _fails_plainly(self, inputs: Tensors) -> bool:
+        """And not just in training, or under a gradient tape."""
+        with suppress(Exception):
+            return not self.run(inputs)
+        return True
 
     def built(self, inputs: Tensors) -> "Specimen":
         if self.as_made is None:

@@ -125,10 +125,20 @@ def _sentence(cause: Cause) -> str:
     if at and all(place.kind == "output" or place.slot for place in at):
         words["gets"] = "is" if len(_together(at)) == 1 else "are"
     said = SENTENCES[cause.kind].format(**words)
+    if cause.kind is Kind.WRONG_SHAPE:
+        said += _shape_hint(facts["got"], facts["wanted"])
     sizes = f" with {words['sizes']}" if facts.get("sizes") else ""
     if "layer" in facts:
         return shorten(f"In {facts['layer']}{sizes}, {said}", 500)
     return shorten(said if cause.kind is Kind.SAID else said[0].upper() + said[1:], 500)
+
+
+def _shape_hint(got: tuple[int, ...], wanted: tuple[int, ...]) -> str:
+    if len(got) > len(wanted) and wanted[:1] != (1,) and (*got,) == (*wanted[:1], *wanted):
+        return " The batch's axis comes twice: does a gather or a broadcast pair all with all?"
+    if len(wanted) > 2 and wanted[1] > 1 and (*got,) == (wanted[0], 1, *wanted[2:]):
+        return " Only one position is left: is just the last step kept, or a mean of all?"
+    return ""
 
 
 def _words(name: str, fact: Any) -> str:

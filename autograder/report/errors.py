@@ -10,6 +10,16 @@ SYMPTOMS = {
     r"`squeeze` turned the shape": (
         "Without `axis`, `squeeze` drops every axis of length 1, even a batch of one example."
     ),
+    r"first called on other shapes": (
+        "A new layer takes this input, so the first call has fixed a size that may vary, such as "
+        "the length. Does a norm, a Dense layer or a weight use the wrong axis?"
+    ),
+    r"^TypeError.*'complex'": (
+        "A negative number to a fractional power is complex. What does the power apply to?"
+    ),
+    r"truth value of an array[\s\S]*\bchoice\(": (
+        "The third parameter of NumPy's `choice` is `replace`. Pass probabilities by keyword."
+    ),
     r"Only input tensors may be passed as positional": (
         "Keras 2 took arguments such as `training` by position. Keras 3 wants them by keyword."
     ),

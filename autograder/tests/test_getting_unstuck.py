@@ -213,3 +213,12 @@ def test_a_number_that_breaks_a_rule_is_shown_beside_the_references(lab):
     upload = lab.tree(edited_reference(assignment, open_layout(assignment), entry))
     grade = grade_upload(assignment, upload, only=lambda check: "1.2" in check.tasks)
     assert re.search(r"Got: [\d.]+, where the staff's solution gets [\d.]+\n", details(grade))
+
+
+@pytest.mark.slow
+def test_reproduce_raises_an_error_that_needs_two_calls(lab, handout):
+    file = lab.task_files["2.4"]
+    norm = "norm2 = keras.layers.LayerNormalization("
+    files = lab.edited(file, (norm, f"{norm}axis=1, "))
+    write_tree(handout / "student", {file: files[file]})
+    assert "Traceback" in lab.run(sys.executable, "reproduce.py", "2.4.2", cwd=handout).stderr

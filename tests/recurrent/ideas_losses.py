@@ -80,7 +80,10 @@ def masking(run):
             else ("A target that is END is left out of the loss.")
         )
     elif any(counted[5:]):
-        yield "Targets that are PAD count in the loss."
+        yield (
+            "Targets that are PAD count in the loss. If you have a mask, does it meet a loss for "
+            "each position, or one that Keras has averaged already?"
+        )
     elif not all(counted[:5]):
         what = ["The first target", "START", "UNKNOWN", "A word", "END"][counted.index(False)]
         yield f"{what} is left out of the loss, though it is no padding."
@@ -191,7 +194,12 @@ def direction(run):
         image, sentence = (ranking(run, [[a, 0.5], [0.2, b]]) for a, b in [(0.4, 0.7), (0.7, 0.4)])
         if two(run, 0.9, -0.9):
             return
-        if close(image, 0) and sentence > 0:
+        if close(image, 0) and close(sentence, 0.6):
+            yield (
+                "The images pay the sentences' cost, as both subtract the same true pair. "
+                "Along which axis does a vector of shape [batch] broadcast?"
+            )
+        elif close(image, 0) and sentence > 0:
             yield "Only the sentences pay: an image is never charged for a wrong sentence."
         elif close(sentence, 0) and close(image, 0.6):
             yield "The sentences pay the images' cost, as both subtract the same true pair."
@@ -299,8 +307,10 @@ def ranked(run):
         way, from_zero = fits[0] if fits else (None, 0)
         if way is None and named(pair[0] - order, {"from 0": 0, "from 1": 1}):
             way = "are the indices that sorting gives, and not each entry's place in that order"
+        elif way is None and max(pair) > (count := similarities.shape[axis]):
+            way = f"exceed {count}, the number of {side}, as when a sort takes the other axis"
         elif way is None:
-            way = f"average {pair[0]:.3g} where every true match comes first, and not {first}"
+            way = f"average {pair[0]:.3g}, and not {first}, when every true match comes first"
         elif pair[0] > pair[1]:
             found.setdefault("put the least similar first", []).append(side)
         if way == "" and axis == 1 and close(abs(skewed[0] - pair[0]), 1):
