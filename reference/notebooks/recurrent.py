@@ -31,7 +31,7 @@
 # - You do not need `@tf.function` yourself. It keeps its points if your layer still learns under the
 #   provided trainer. Outside that, on Keras 3, one on a `call` whose sublayers are not yet built
 #   loses their gradients.
-# - Do not change a function's arguments, round a result, or keep anything from one call to the next.
+# - Do not modify what is passed in, round a result, or keep anything from one call to the next.
 #
 # **Handing in.** Run your part from top to bottom, on your course's data. Save this notebook
 # *with its outputs*, and upload that one file, or a zip if it imports `.py` files of your own.

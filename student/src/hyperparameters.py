@@ -23,12 +23,13 @@ DROPOUT_RATE = 0.1
 EPOCHS = 22
 PATIENCE = 5  # epochs without a better validation loss before training stops
 SAMPLE_RATIO = 1.0  # the share of the images to use; try 0.2 first
-BATCH_SIZE = 16  # images, each with all of its captions
+BATCH_SIZE = 16  # in images: a step has this many images' worth of captions
 LEARNING_RATE = 3e-3  # at its peak: it rises from 0 and falls back to 0
 SEED = 0
 
 # Flickr8k is small, and the model would soon know it by heart without these.
 WEIGHT_DECAY = 0.1
+# The rest of them are the tuned trainer's alone.
 LABEL_SMOOTHING = 0.1
 WORD_DROPOUT = 0.1  # the share of the input words that become UNK
 REGION_DROPOUT = 0.67  # the share of an image's regions that a training step does not see

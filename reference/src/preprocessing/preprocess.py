@@ -120,6 +120,7 @@ class CaptionTokenizer:
         A short sequence is filled up with PAD: behind it for "post", in front of it for "pre".
         A long one keeps its first `max_length` ids; for "pre", keeping its last is also
         accepted. Leave `sequences` as it was. `np.pad` is allowed; Keras' `pad_sequences` is not.
+        No sequence is empty.
         """
         # BEGIN SOLUTION 1.4
         pad = self.word2idx[self.PAD_TOKEN]

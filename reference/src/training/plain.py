@@ -1,4 +1,7 @@
-"""Training, plainly. Read this file from top to bottom; `train.py --demo` runs it."""
+"""Training, plainly. Read this file from top to bottom; `train.py --demo` runs it.
+
+run.py keeps the records: it stores each epoch, resumes a stopped run, and stops one early.
+"""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +13,7 @@ import tensorflow as tf
 
 from src.checkpoint import save_checkpoint
 from src.data.captioned import Captions
-from src.data.data_loader import Dataset, Features
+from src.data.data_loader import Dataset, Features, sample_images
 from src.eager import eagerly
 from src.models.model import ImageCaptioningModel
 from src.preprocessing.preprocess import CaptionTokenizer
@@ -18,27 +21,6 @@ from src.training.run import Run, Settings
 from src.workspace import Workspace
 
 PAD, UNK = 0, 3  # their ids, from task 1.1
-
-
-class Examples:
-    """Each caption as a row of token ids, beside the name of its image."""
-
-    def __init__(self, captions: Captions, tokenizer: CaptionTokenizer, settings: Settings) -> None:
-        count = math.ceil(settings.sample_ratio * len(captions))  # fewer, for a quick trial
-        chosen = np.random.default_rng(settings.seed).choice(len(captions), count, replace=False)
-        names = np.array(list(captions))[np.sort(chosen)]
-        encoded = [list(tokenizer.encode(text)) for name in names for text in captions[name]]
-        length = min(settings.max_length, max(map(len, encoded)))
-        self.tokens = np.asarray(tokenizer.pad_sequences(encoded, length))  # [captions, length]
-        self.images = np.array([name for name in names for _ in captions[name]])  # [captions]
-        self.steps = math.ceil(len(names) / settings.batch_size)
-
-    def batches(self, features: Features, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield an epoch: (features [batch, regions, size], tokens [batch, length])."""
-        shuffled = np.random.default_rng(seed).permutation(len(self.tokens))
-        size = math.ceil(len(shuffled) / self.steps)
-        for rows in np.resize(shuffled, (self.steps, size)):  # a few repeats fill up the last
-            yield features.stack(self.images[rows].tolist()), self.tokens[rows]
 
 
 def teacher_forcing(tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -61,15 +43,37 @@ def masked_loss(model: Any, features: tf.Tensor, tokens: tf.Tensor, training: bo
     return tf.reduce_sum(losses * mask) / tf.reduce_sum(mask)
 
 
-@eagerly()
+class Examples:
+    """Each caption as a row of token ids, beside the name of its image."""
+
+    def __init__(self, captions: Captions, tokenizer: CaptionTokenizer, settings: Settings) -> None:
+        captions = sample_images(captions, settings.sample_ratio, settings.seed)
+        self.images, encoded = [], []
+        for name, texts in captions.items():
+            for text in texts:
+                self.images.append(name)
+                encoded.append(list(tokenizer.encode(text)))
+        length = min(settings.max_length, max(map(len, encoded)))
+        self.tokens = np.asarray(tokenizer.pad_sequences(encoded, length))  # [captions, length]
+        # `batch_size` counts images: with five captions each, 16 makes batches of 80 captions.
+        self.steps = math.ceil(len(captions) / settings.batch_size)
+
+    def batches(self, features: Features, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield an epoch: (features [batch, regions, size], tokens [batch, length])."""
+        shuffled = np.random.default_rng(seed).permutation(len(self.tokens))
+        size = math.ceil(len(shuffled) / self.steps)
+        for rows in np.resize(shuffled, (self.steps, size)):  # a few repeats fill up the last
+            yield features.stack([self.images[row] for row in rows]), self.tokens[rows]
+
+
+@eagerly()  # eager.py says why
 def build_model(
-    settings: Settings, vocab_size: int, features: Features, policy: str = "float32"
+    settings: Settings, vocab_size: int, features: Features, precision: str = "float32"
 ) -> ImageCaptioningModel:
-    """Return a model that has run once, and so has its weights."""
-    keras.mixed_precision.set_global_policy(policy)  # whatever an imported file has set
+    keras.mixed_precision.set_global_policy(precision)
     regions, size = features.shape
     model = ImageCaptioningModel(vocab_size, image_feature_dim=size, **settings.model_sizes)
-    model.build_from_config({"regions": regions})
+    model.build_from_config({"regions": regions})  # a first call, in which Keras makes the weights
     return model
 
 
@@ -77,15 +81,20 @@ def build_optimizer(model: Any, settings: Settings, steps: int) -> keras.optimiz
     """Adam with weight decay. Its learning rate rises for 5% of the steps, and then falls to 0."""
     rising = max(1, round(0.05 * steps))
     rate = keras.optimizers.schedules.CosineDecay(
-        0.0, max(1, steps - rising), warmup_target=settings.learning_rate, warmup_steps=rising
+        initial_learning_rate=0.0,
+        warmup_target=settings.learning_rate,
+        warmup_steps=rising,
+        decay_steps=max(1, steps - rising),
     )
     optimizer = keras.optimizers.AdamW(rate, settings.weight_decay, beta_2=0.98)
-    optimizer.exclude_from_weight_decay([w for w in model.trainable_weights if len(w.shape) < 2])
+    biases_and_gains = [weight for weight in model.trainable_weights if len(weight.shape) < 2]
+    optimizer.exclude_from_weight_decay(biases_and_gains)
     optimizer.build(model.trainable_weights)
     return optimizer
 
 
 def train(dataset: Dataset, workspace: Workspace, settings: Settings, restart: bool = False) -> Run:
+    """Train a model on `dataset`, and save that of the best epoch in `workspace`."""
     keras.utils.set_random_seed(settings.seed)
     tokenizer = CaptionTokenizer(settings.max_vocab_size, settings.min_word_freq)
     tokenizer.fit(dataset.train)  # the captions of dev and test must stay unseen
@@ -101,11 +110,11 @@ def train(dataset: Dataset, workspace: Workspace, settings: Settings, restart: b
         optimizer.apply_gradients(zip(gradients, model.trainable_weights, strict=True))
         return loss
 
-    measure = tf.function(masked_loss)
+    compiled_loss = tf.function(masked_loss)
 
     def validation_loss(model: Any) -> float:
         batches = dev.batches(dataset.features, seed=0)
-        return float(np.mean([measure(model, *batch, training=False) for batch in batches]))
+        return float(np.mean([compiled_loss(model, *batch, training=False) for batch in batches]))
 
     run = Run(workspace, settings, tokenizer, dataset.features.encoder, validation_loss)
     run.resume(model, optimizer, restart)
@@ -113,6 +122,6 @@ def train(dataset: Dataset, workspace: Workspace, settings: Settings, restart: b
         batches = run.progress(examples.batches(dataset.features, seed=epoch), examples.steps)
         losses = [gradient_step(features, tokens) for features, tokens in batches]
         run.record(float(np.mean(losses)), validation_loss(model))
-        if run.best_epoch == epoch:  # the checkpoint: later epochs may only learn by heart
-            save_checkpoint(model, tokenizer, dataset.features.encoder, run.make_room())
+        if run.best_epoch == epoch:  # a checkpoint, since later epochs may overfit
+            save_checkpoint(model, tokenizer, dataset.features.encoder, run.place_for_model())
     return run

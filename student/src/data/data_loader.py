@@ -7,6 +7,7 @@ status            [images]       WAITING, DONE or DAMAGED
 outputs/<name>    [images, ...]  float16, which halves the file
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -99,3 +100,11 @@ def load_dataset(workspace: Workspace) -> Dataset:
             raise ValueError(f"the {split} split of {workspace.dataset} has no image with features")
     by_split = {split: {name: captions[name] for name in splits[split]} for split in splits}
     return Dataset(features, **by_split)
+
+
+def sample_images(captions: Captions, sample_ratio: float, seed: int) -> Captions:
+    """Keep a random share of the images, for a quick trial."""
+    names = list(captions)
+    count = math.ceil(sample_ratio * len(names))
+    chosen = np.random.default_rng(seed).choice(len(names), count, replace=False)
+    return {names[index]: captions[names[index]] for index in sorted(chosen)}

@@ -159,7 +159,7 @@ class Run:
         self.train_loss.append(train_loss)
         self.val_loss.append(val_loss)
 
-    def make_room(self) -> Workspace:
+    def place_for_model(self) -> Workspace:
         """Return where to save the model. Another run's model there is first copied aside."""
         if self._has_earlier and self.saved_in == self.workspace:
             places = (self.workspace.beside(f"earlier_{number}") for number in itertools.count(1))

@@ -40,7 +40,7 @@ class ImageBatches:
     def __init__(self, examples: Examples, features: Features, size: int) -> None:
         self.features, self.size = features, size
         rows: dict[str, list[np.ndarray]] = {}
-        for name, tokens in zip(examples.images.tolist(), examples.tokens, strict=True):
+        for name, tokens in zip(examples.images, examples.tokens, strict=True):
             rows.setdefault(name, []).append(tokens)
 
         # Every group has the usual number of captions, the shortest first. An image with more of
@@ -132,7 +132,7 @@ class Trainer:
         for epoch in run.epochs():
             run.record(self.train_epoch(epoch, run), self._agreed(self.loss_of(learner.average)))
             if run.best_epoch == epoch and run.writes:
-                save_checkpoint(learner.average, self.tokenizer, encoder, run.make_room())
+                save_checkpoint(learner.average, self.tokenizer, encoder, run.place_for_model())
         return run
 
     def train_epoch(self, epoch: int, run: Run) -> float:
