@@ -1,8 +1,8 @@
 """The TensorFlow contestants of races.py."""
 
 import sys
-from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "reference"))
@@ -67,14 +67,14 @@ def trainer() -> Work:
     settings = Settings(
         embed_size=sizes.EMBED, num_heads=sizes.HEADS, num_layers=sizes.LAYERS, ff_dim=sizes.FF
     )
-    examples = Examples(DATASET.train, TOKENIZER, replace(settings, sample_ratio=0.08))
-    batches = ImageBatches(examples, DATASET.features, 16)
+    batches = ImageBatches(Examples(DATASET.train, TOKENIZER, settings), DATASET.features, 16)
     learner = Learner(settings, sizes.VOCAB, DATASET.features, 1000, tf.distribute.get_strategy())
 
     def epoch() -> int:
-        for batch in batches.shuffled(rng):
+        """Its first 40 batches, which come in a random order."""
+        for batch in islice(batches.shuffled(np.random.default_rng(0)), 40):
             learner.train_step(batch)
-        return len(examples.tokens)
+        return 40 * batches.size * batches.tokens.shape[1]
 
     return epoch
 

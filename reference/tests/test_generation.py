@@ -80,7 +80,8 @@ def test_the_compiled_decoder_takes_tiled_features_and_compiled_callers(checkpoi
     np.testing.assert_allclose(tf.function(fast)(tokens, regions), expected, atol=1e-4)
 
 
-def test_the_cached_search_gives_the_plain_one_s_beams(untrained, checkpoint, dataset):
+def test_the_cached_search_gives_the_plain_one_s_beams(untrained, checkpoint, dataset, monkeypatch):
+    monkeypatch.setattr("src.tuned.cached_beam_search.IMAGES_AT_ONCE", 4)
     images = dataset.features.stack(list(dataset.test)[:6])
     batched = CachedBeamSearch(untrained, checkpoint.tokenizer, 4, max_length=8).decode_all(images)
     plain = BeamSearchDecoder(compiled(untrained), checkpoint.tokenizer, 4, max_length=8)

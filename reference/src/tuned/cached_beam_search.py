@@ -6,6 +6,9 @@ any of its beams has had, and a beam attends to its own ancestors among them, so
 copied. It reads the reference solution's layers by name, so it serves no other solution.
 """
 
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +19,7 @@ from src.generation.beam_search import BeamSearchDecoder
 from src.models.decoder import DecoderBlock
 
 IMPOSSIBLE = -1e30  # the score of a slot that holds no beam
+IMAGES_AT_ONCE = 16  # XLA runs small operations on one core, so each core gets a search of its own
 KeysAndValues = tuple[tf.Tensor, tf.Tensor]  # each [images, heads, tokens or regions, size]
 
 
@@ -28,7 +32,7 @@ class _Beams(NamedTuple):
 
 
 class CachedBeamSearch(BeamSearchDecoder):
-    """Copies the model's weights as they are now. Each new number of images is compiled anew."""
+    """Copies the model's weights as they are now."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -45,6 +49,14 @@ class CachedBeamSearch(BeamSearchDecoder):
 
     def decode_all(self, image_features: np.ndarray) -> list[list[tuple[str, float]]]:
         """Map [images, regions, feature_dim] to each image's [(text, score), ...], best first."""
+        size = min(IMAGES_AT_ONCE, len(image_features))
+        shape = (math.ceil(len(image_features) / size), size)  # each new size is compiled anew
+        groups = np.resize(range(len(image_features)), shape)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            found = pool.map(lambda rows: self._decode_group(image_features[rows]), groups)
+        return [beams for group in found for beams in group][: len(image_features)]
+
+    def _decode_group(self, image_features: np.ndarray) -> list[list[tuple[str, float]]]:
         tokens, scores = self._search(tf.cast(image_features, tf.float32))
         results = []
         for beams in zip(tokens.numpy().tolist(), scores.numpy().tolist(), strict=True):
