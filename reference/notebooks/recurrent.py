@@ -46,12 +46,18 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from src.data.encoders import pretrained_encoder
 from src.evaluation.corpus import corpus_bleu
 from src.recurrent.captioner import Captioner
-from src.recurrent.data import load_coco, load_demo, load_flickr8k
+from src.recurrent.data import default_encoder, load_coco, load_demo, load_flickr8k
 from src.recurrent.pictures import gallery, photograph
 from src.recurrent.resnet import pooled_resnet50_encoder
-from src.recurrent.retriever import Retriever, reconstruction_accuracy, train_autoencoder
+from src.recurrent.retriever import (
+    Retriever,
+    lengthen_memory,
+    reconstruction_accuracy,
+    train_autoencoder,
+)
 from src.recurrent.scores import recall_at, sentence_bleu
 from src.recurrent.training import Schedule
 from src.recurrent.vgg import vgg16_encoder
@@ -69,7 +75,8 @@ keras.utils.set_random_seed(0)
 # Start with the demo, which needs no download and trains in about a minute. Then set `DATASET` to the one
 # that your course uses, and `FOLDER` to where you unpacked it. The first load runs VGG-16, at
 # about two images a second on each CPU core, and continues where it stopped if you interrupt it.
-# If your course allows it, `ENCODER = pooled_resnet50_encoder()` is four times as fast.
+# If your course allows it, `ENCODER = pooled_resnet50_encoder()` is four times as fast, and
+# `ENCODER = pretrained_encoder("clip")` is nearly that fast and much better. Your code stays the same.
 #
 # | `DATASET` | Training | Testing |
 # |---|---|---|
@@ -86,7 +93,7 @@ keras.utils.set_random_seed(0)
 # %%
 DATASET = "demo"
 FOLDER = "data/coco"
-ENCODER = vgg16_encoder()
+ENCODER = default_encoder()  # VGG-16, or CLIP if the other assignment has prepared its features
 
 if DATASET == "demo":
     data, size = load_demo(), 64
@@ -421,6 +428,22 @@ report_ranks(retriever)
 # %%
 history = retriever.train(ranking_loss, data, tuning, tune_text=True)
 report_ranks(retriever)
+
+# %% [markdown]
+# On photographs, *which* words a sentence has matters far more than their order. A new LSTM halves its
+# memory at every word, and the autoencoder has taught it to care about order. So it pays to start again
+# from an encoder whose forget gates are open, and to change its LSTM slowly. Rarer words help too.
+# The drawn scenes do depend on order, and skip this.
+
+# %%
+if DATASET != "demo":
+    wordy = data.with_words(5000)
+    adding = SentenceEncoder(len(wordy.vocabulary), size, size)
+    lengthen_memory(adding)
+    retriever = Retriever(ImageEmbedding(size), adding, cosine_similarity, wordy.vocabulary)
+    gently = Schedule(7, 256, 2e-2, 0.2, feature_dropout=0.4, word_dropout=0.1, lstm_rate=0.03)
+    history = retriever.train(ranking_loss, wordy, gently, tune_text=True)
+    report_ranks(retriever)
 
 # %% [markdown]
 # Now search, in both directions. Put in a sentence of your own.

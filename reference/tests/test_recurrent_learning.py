@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import keras
 import nbformat
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from autograder.writing import write_tree
 from src.recurrent import captioning, retrieval
 from src.recurrent.beam import beam_caption
 from src.recurrent.data import load_demo
-from src.recurrent.retriever import Retriever
+from src.recurrent.retriever import Retriever, lengthen_memory
 from src.recurrent.training import Schedule
 from src.recurrent.vocabulary import END, START
 
@@ -68,3 +69,24 @@ def test_beam_search_finds_the_caption_that_greedy_misses():
 
     assert captioning.greedy_caption(step, (), 5) == [4, 6]
     assert beam_caption(step, (), 5) == [5]
+
+
+def test_a_long_memory_keeps_the_first_word_and_its_lstm_can_learn_slowly(tmp_path):
+    data = load_demo(tmp_path, count=40).with_words(9)
+    assert data.train.tokens.max() == len(data.vocabulary) - 1 == 12
+    keras.utils.set_random_seed(0)
+    encoder = retrieval.SentenceEncoder(len(data.vocabulary), 8, 8)
+
+    def first_word_matters():
+        return np.ptp(encoder(np.array([[word, *[4] * 20] for word in (5, 6)])), axis=0).max()
+
+    before = first_word_matters()
+    lengthen_memory(encoder)
+    assert first_word_matters() > 5 * before
+
+    [words], lstm = encoder.embedding.get_weights(), encoder.lstm.get_weights()
+    image = retrieval.ImageEmbedding(8)
+    retriever = Retriever(image, encoder, retrieval.cosine_similarity, data.vocabulary)
+    retriever.train(retrieval.ranking_loss, data, Schedule(1, lstm_rate=0.0), tune_text=True)
+    np.testing.assert_equal(encoder.lstm.get_weights(), lstm)
+    assert not np.allclose(encoder.embedding.get_weights()[0], words)

@@ -1,7 +1,7 @@
 """COCO, Flickr8k and the drawn demo, each as images with features and sentences with ids."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +62,11 @@ class Dataset:
     train: Split
     dev: Split
     test: Split
+
+    def with_words(self, count: int) -> "Dataset":
+        """Return the same data, with a vocabulary of the `count` commonest words."""
+        words, splits = Vocabulary(self.train.sentences, count), (self.train, self.dev, self.test)
+        return Dataset(words, *(replace(s, tokens=words.ids(s.sentences)) for s in splits))
 
 
 def default_encoder() -> Encoder:

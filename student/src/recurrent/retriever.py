@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from src.eager import eagerly
 from src.preprocessing.preprocess import clean_text
 from src.recurrent.data import Dataset, Split
-from src.recurrent.training import Schedule, fit
-from src.recurrent.vocabulary import PAD, Vocabulary
+from src.recurrent.training import Schedule, fit, lstm_cells
+from src.recurrent.vocabulary import END, PAD, START, Vocabulary
 
 
 def train_autoencoder(
@@ -35,6 +36,21 @@ def reconstruction_accuracy(encoder: Any, decoder: Any, split: Split) -> float:
         targets = tokens[:, 1:]
         right.append((np.argmax(logits, axis=-1) == targets)[targets != PAD])
     return float(np.concatenate(right).mean())
+
+
+def lengthen_memory(encoder: Any) -> None:
+    """Open the LSTM's forget gates, and clear the weights from one step's state to the next's.
+
+    It then adds up a sentence's words, where a new LSTM remembers mostly the last few.
+    """
+    with eagerly():
+        encoder(tf.constant([[START, END]]))  # which makes its weights
+    for cell in lstm_cells([encoder]):
+        cell.recurrent_kernel.assign(tf.zeros(cell.recurrent_kernel.shape))
+        if cell.use_bias:
+            bias = cell.bias.numpy()
+            bias[cell.units : 2 * cell.units] = 5.0  # the second of Keras' four gates
+            cell.bias.assign(bias)
 
 
 class Retriever:
@@ -68,7 +84,7 @@ class Retriever:
 
     def compare(self, split: Split, sentences: list[str] | None = None) -> np.ndarray:
         """Return similarities [images, sentences], to the split's own sentences or to others."""
-        tokens = split.tokens if sentences is None else self.vocabulary.ids(sentences)
+        tokens = self.vocabulary.ids(split.sentences if sentences is None else sentences)
         vectors = [
             self.encoder(tf.constant(tokens[at : at + 500])) for at in range(0, len(tokens), 500)
         ]

@@ -30,6 +30,11 @@ class Schedule:
     feature_dropout: float = 0.5  # the share of fc2 that is hidden in each training step
     word_dropout: float = 0.0  # the share of the input words that become UNKNOWN
     region_dropout: float = 0.0  # the share of an image's regions, and of their features, hidden
+    lstm_rate: float = 1.0  # the share of the learning rate that an LSTM's own weights get
+
+    def optimizer(self, steps: int, share: float) -> keras.optimizers.Optimizer:
+        rate = keras.optimizers.schedules.CosineDecay(share * self.learning_rate, steps)
+        return keras.optimizers.AdamW(rate, self.weight_decay, global_clipnorm=5.0)
 
     def hide_words(self, tokens: tf.Tensor) -> tf.Tensor:
         hidden = tf.random.uniform(tf.shape(tokens)) < self.word_dropout
@@ -42,6 +47,11 @@ class Schedule:
         return tf.nn.dropout(
             tf.gather(regions, kept, axis=1), self.region_dropout, shared_by_regions
         )
+
+
+def lstm_cells(layers: list[Any]) -> list[keras.layers.LSTMCell]:
+    inner = (each for layer in layers for each in layer._flatten_layers())  # no public walk exists
+    return [each for each in inner if isinstance(each, keras.layers.LSTMCell)]
 
 
 def fit(
@@ -63,15 +73,19 @@ def fit(
         loss(*example, training=False)
     weights = [weight for layer in layers for weight in layer.trainable_weights]
     steps = math.ceil(len(data.train.tokens) / schedule.batch_size)
-    rate = keras.optimizers.schedules.CosineDecay(schedule.learning_rate, schedule.epochs * steps)
-    optimizer = keras.optimizers.AdamW(rate, schedule.weight_decay, global_clipnorm=5.0)
-    optimizer.build(weights)
+    of_lstms = {id(weight) for cell in lstm_cells(layers) for weight in cell.weights}
+    shares = [schedule.lstm_rate if id(weight) in of_lstms else 1.0 for weight in weights]
+    optimizers = {share: schedule.optimizer(schedule.epochs * steps, share) for share in {*shares}}
+    for share, optimizer in optimizers.items():
+        optimizer.build([w for w, its in zip(weights, shares, strict=True) if its == share])
 
     def learn(*batch: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
             value = loss(*batch, training=True)
         gradients = map(tf.convert_to_tensor, tape.gradient(value, weights))
-        optimizer.apply_gradients(zip(gradients, weights, strict=True))
+        updates = [*zip(gradients, weights, shares, strict=True)]
+        for share, optimizer in optimizers.items():
+            optimizer.apply_gradients([(g, w) for g, w, its in updates if its == share])
         return value
 
     train_step = _compile(learn, example)
