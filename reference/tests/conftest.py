@@ -49,7 +49,7 @@ def trained(tree, small_settings):
     """The demo's workspace in `tree`, after training."""
     workspace = Workspace(*(tree / path.relative_to(REFERENCE) for path in vars(DEMO).values()))
     prepare_demo(workspace)
-    settings = replace(small_settings, embed_size=64, num_heads=4, epochs=10, learning_rate=5e-3)
+    settings = replace(small_settings, embed_size=64, num_heads=4, epochs=16, learning_rate=5e-3)
     plain.train(load_dataset(workspace), workspace, settings)
     return workspace
 
