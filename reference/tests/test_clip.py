@@ -86,7 +86,7 @@ def test_clip_computes_what_keras_layers_do(weights, weights_file):
     found = pretrained_encoder("clip", weights_file).load()(pixels)
     tokens = tokens_by_keras(weights, pixels[1])
     np.testing.assert_allclose(found["fc2"][1], tokens[0], atol=1e-3)
-    np.testing.assert_allclose(found["grid"][1], tokens[1:] + tokens[0], atol=1e-3)
+    np.testing.assert_allclose(found["grid"][1], tokens[1:], atol=1e-3)
 
 
 def test_other_weights_are_refused_with_the_cause(weights_file, tmp_path):

@@ -89,8 +89,7 @@ def clip(weights: Weights, pixels: tf.Tensor) -> dict[str, tf.Tensor]:
         hidden = dense(norm(x, f"{name}.ln_2"), f"{name}.mlp.c_fc.")
         x += dense(hidden * tf.sigmoid(1.702 * hidden), f"{name}.mlp.c_proj.")  # OpenAI's GELU
     x = tf.reshape(norm(x, "visual.ln_post"), [-1, tokens, width])
-    # CLIP was trained through the whole image's token alone, so each region gets that too.
-    return {"grid": x[:, 1:] + x[:, :1], "fc2": x[:, 0]}
+    return {"grid": x[:, 1:], "fc2": x[:, 0]}
 
 
 def compile_network(name: str, weights: Weights) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
