@@ -15,7 +15,7 @@ from autograder.worker.submission import Submission
 
 tf_function = tf.function
 decorated: list[bool] = []  # not empty once the student's code has used tf.function
-_compiling: list[bool] = []
+compiling: list[bool] = []  # not empty while they are switched on
 
 
 @cache
@@ -32,7 +32,7 @@ def note_decorators(submission: Submission) -> None:
 @contextmanager
 def decorators_off() -> Iterator[None]:
     before = tf.config.functions_run_eagerly()
-    tf.config.run_functions_eagerly(bool(decorated) and not _compiling)
+    tf.config.run_functions_eagerly(bool(decorated) and not compiling)
     try:
         yield
     finally:
@@ -42,11 +42,11 @@ def decorators_off() -> Iterator[None]:
 @contextmanager
 def decorators_on() -> Iterator[None]:
     """Overrides `decorators_off` inside it."""
-    _compiling.append(True)
+    compiling.append(True)
     try:
         yield
     finally:
-        _compiling.pop()
+        compiling.pop()
 
 
 def compile_for(function: Callable[..., Any], inputs: Iterable[Any]) -> None:

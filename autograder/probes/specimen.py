@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from autograder.probes import keras_hooks, stand_ins
-from autograder.probes.compiling import decorators_off, note_decorators
+from autograder.probes.compiling import compiling, decorators_off, note_decorators
 from autograder.probes.libraries import forbid
 from autograder.probes.roles import Anatomy, Arrangement, arrangements, role_values, shape_of
 from autograder.tensors import changed, leaves
@@ -47,7 +47,7 @@ class Specimen:
         self.layer, self.sizes = layer, sizes
         self.as_made: list[np.ndarray] | None = None
         self._likeliest = 0
-        self._has_run = False
+        self._first_inputs: Tensors = {}
         self.is_tied_to_shapes: bool | None = None  # not known until a call fails
 
     def run(self, inputs: Tensors, **mode: bool) -> Tensors:
@@ -63,7 +63,7 @@ class Specimen:
         except Exception as error:  # a lost axis is missed only on some later line
             vars(error)["preceded_by"] = keras_hooks.squeezed[:1] or [TIED] * self._is_tied(inputs)
             raise
-        self._has_run = True
+        self._first_inputs = self._first_inputs or inputs
         return _named(self.fixture["outputs"], written(result, self.layer.call))
 
     def anew(self) -> "Specimen":
@@ -73,20 +73,22 @@ class Specimen:
         return fresh
 
     def _is_tied(self, refused: Tensors) -> bool:
-        """To the shapes of its first call: a new one runs where it has failed. Tried once."""
-        if self._has_run and self.is_tied_to_shapes is None and tf.executing_eagerly():
+        """To its first call's shapes: it still takes those, and a new one takes the others."""
+        if compiling:
+            return False
+        if self._first_inputs and self.is_tied_to_shapes is None:
             self.is_tied_to_shapes = False
-            with keras_hooks.listening(), suppress(Exception):
-                self.is_tied_to_shapes = self._fails_plainly(refused) and bool(
-                    self.anew().run(refused)
-                )
+            self.is_tied_to_shapes = (
+                self._takes(self._first_inputs)
+                and not self._takes(refused)
+                and self.anew()._takes(refused)
+            )
         return bool(self.is_tied_to_shapes)
 
-    def _fails_plainly(self, inputs: Tensors) -> bool:
-        """And not just in training, or under a gradient tape."""
-        with suppress(Exception):
-            return not self.run(inputs)
-        return True
+    def _takes(self, inputs: Tensors) -> bool:
+        with keras_hooks.listening(), suppress(Exception):
+            return bool(self.run(inputs))
+        return False
 
     def built(self, inputs: Tensors) -> "Specimen":
         if self.as_made is None:

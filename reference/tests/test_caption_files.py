@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from src.data.splits import split_images
+from src.data.captioned import split_images
 from src.preprocessing.preprocess import CaptionTokenizer, load_captions
 
 EXPECTED = {"a.jpg": ["a dog running", "the café"], "b.png": ["a big cat"]}
