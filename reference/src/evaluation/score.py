@@ -2,11 +2,8 @@
 """Captions a whole split with the trained model, and prints the scores that papers report."""
 
 import argparse
-import math
 import sys
 from pathlib import Path
-
-import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))  # so that it runs as a script
 
@@ -25,10 +22,9 @@ BATCH_SIZE = 64
 
 def score_split(search: CachedBeamSearch, features: Features, split: Captions) -> dict[str, float]:
     names, references = list(split), list(split.values())
-    # The last batch is filled up, so that the search is compiled for one size only.
-    batches = np.resize(names, (math.ceil(len(names) / BATCH_SIZE), BATCH_SIZE))
+    batches = (names[at : at + BATCH_SIZE] for at in range(0, len(names), BATCH_SIZE))
     found = (beams for batch in batches for beams in search.decode_all(features.stack(batch)))
-    candidates = [beams[0][0] for beams in found][: len(names)]
+    candidates = [beams[0][0] for beams in found]
     return evaluate_captions(references, candidates) | {"CIDEr-D": cider_d(references, candidates)}
 
 

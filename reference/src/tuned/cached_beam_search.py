@@ -49,8 +49,9 @@ class CachedBeamSearch(BeamSearchDecoder):
 
     def decode_all(self, image_features: np.ndarray) -> list[list[tuple[str, float]]]:
         """Map [images, regions, feature_dim] to each image's [(text, score), ...], best first."""
-        size = min(IMAGES_AT_ONCE, len(image_features))
-        shape = (math.ceil(len(image_features) / size), size)  # each new size is compiled anew
+        if len(image_features) <= IMAGES_AT_ONCE:  # each such number is compiled anew
+            return self._decode_group(image_features)
+        shape = (math.ceil(len(image_features) / IMAGES_AT_ONCE), IMAGES_AT_ONCE)
         groups = np.resize(range(len(image_features)), shape)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             found = pool.map(lambda rows: self._decode_group(image_features[rows]), groups)
