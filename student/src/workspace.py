@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -56,3 +57,8 @@ def atomic_write(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def put_by(path: Path, owner: str) -> Path:
+    """Where the file of `owner`, a run or an encoder, waits while another's is at `path`."""
+    return path.with_stem(f"{path.stem}_{hashlib.sha256(owner.encode()).hexdigest()[:8]}")

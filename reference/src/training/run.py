@@ -1,6 +1,5 @@
 """A training run's settings, and its records: the losses, the best model, and where it stopped."""
 
-import hashlib
 import itertools
 import json
 import logging
@@ -20,7 +19,7 @@ from tqdm import tqdm
 from src import hyperparameters as hp
 from src.checkpoint import load_checkpoint, vocabulary_digest
 from src.preprocessing.preprocess import CaptionTokenizer
-from src.workspace import Workspace, atomic_write
+from src.workspace import Workspace, atomic_write, put_by
 
 log = logging.getLogger(__name__)
 
@@ -204,8 +203,7 @@ class Run:
 
 
 def _put_by(path: Path, run: dict[str, Any]) -> Path:
-    digest = hashlib.sha256(json.dumps(run, sort_keys=True).encode()).hexdigest()
-    return path.with_stem(f"{path.stem}_{digest[:8]}")
+    return put_by(path, json.dumps(run, sort_keys=True))
 
 
 def _read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:

@@ -1,6 +1,5 @@
 """The slow stage of set-up: each image goes through an encoder, once. A stopped run goes on."""
 
-import hashlib
 import logging
 import shutil
 import sys
@@ -24,7 +23,7 @@ from src.data.encoders import (
     load_image,
     pretrained_encoder,
 )
-from src.workspace import FLICKR8K, Workspace, atomic_write
+from src.workspace import FLICKR8K, Workspace, atomic_write, put_by
 
 log = logging.getLogger("src.data")
 
@@ -44,7 +43,7 @@ def store_features(images: Mapping[str, Path], encoder: Encoder, path: Path) -> 
     """
     if not images:
         raise ValueError("there are no images to extract features from")
-    if (earlier := _set_aside(path, encoder.name)).exists():
+    if (earlier := put_by(path, encoder.name)).exists():
         _put_in_place(earlier, path, encoder)
     if is_up_to_date(path, images, encoder):
         log.info("%s is up to date", path)
@@ -99,13 +98,9 @@ def _covers(path: Path, images: Mapping[str, Path], encoder: Encoder) -> bool:
 def _put_in_place(new: Path, path: Path, encoder: Encoder) -> None:
     """Another encoder's features took minutes to make, so they are kept until it is asked for."""
     if (other := stored_encoder(path)) not in ("", encoder.name):
-        kept = path.replace(_set_aside(path, other))
+        kept = path.replace(put_by(path, other))
         log.info("The features of %s are kept in %s. You may delete it.", other, kept)
     new.replace(path)
-
-
-def _set_aside(path: Path, encoder: str) -> Path:
-    return path.with_stem(f"{path.stem}_{hashlib.sha256(encoder.encode()).hexdigest()[:8]}")
 
 
 def _create(path: Path, names: Sequence[str], encoder: Encoder) -> None:
